@@ -82,21 +82,30 @@ func (a txAppender) try(ctx context.Context, req store.AppendRequest) (store.App
 	return result, errors.Join(err, a.send(ctx, end...))
 }
 
-// runSQL sends arrays as text, which every database/sql driver can carry.
+// portable turns an argument into one that every database/sql driver sends
+// unchanged. Bytes stay bytes: given their text form, lib/pq would encode it a
+// second time. All else, arrays included, goes as text.
+func portable(types *pgtype.Map, arg any) (any, error) {
+	if raw, ok := arg.([]byte); ok {
+		return raw, nil
+	}
+	t, ok := types.TypeForValue(arg)
+	if !ok {
+		return nil, fmt.Errorf("postgres: no type for a %T", arg)
+	}
+	text, err := types.Encode(t.OID, pgtype.TextFormatCode, arg, []byte{})
+	if err != nil || text == nil {
+		return nil, err
+	}
+	return string(text), nil
+}
+
 func (s *Store) runSQL(ctx context.Context, tx *sql.Tx, st statement) (err error) {
 	types := pgtype.NewMap()
 	args := make([]any, len(st.args))
 	for i, arg := range st.args {
-		t, ok := types.TypeForValue(arg)
-		if !ok {
-			return fmt.Errorf("postgres: no type for a %T", arg)
-		}
-		text, err := types.Encode(t.OID, pgtype.TextFormatCode, arg, []byte{})
-		if err != nil {
+		if args[i], err = portable(types, arg); err != nil {
 			return err
-		}
-		if text != nil {
-			args[i] = string(text)
 		}
 	}
 	rows, err := tx.QueryContext(ctx, s.schema.qualify(st.sql), args...)

@@ -29,6 +29,9 @@ type EndpointQuery struct {
 	ID         string
 	// Failing selects endpoints that have Failures or a DisabledReason.
 	Failing bool
+	// Containing lets the store leave out endpoints whose Extra does not
+	// contain these bytes. A store may ignore it.
+	Containing string
 	// After is the last key of the previous page.
 	After Key
 	Limit int

@@ -48,6 +48,12 @@ type Event struct {
 	Extra     []byte
 }
 
+// Label is a name and a value by which an event can be found. Both compare as
+// bytes, and neither is empty or longer than 256 bytes.
+type Label struct {
+	Name, Value string
+}
+
 // Status is where a delivery stands.
 type Status string
 

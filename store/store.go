@@ -138,11 +138,3 @@ type Store interface {
 	// Erase does a bounded part of removing a tenant.
 	Erase(ctx context.Context, req EraseRequest) (EraseResult, error)
 }
-
-// Watcher is a store that can tell when another process has appended. It only
-// shortens latency: a dispatcher polls as well, so hints may be lost or false.
-type Watcher interface {
-	// Watch calls wake, which does not block, when there may be new work. It
-	// returns when ctx ends, or sooner if it has no hints to give.
-	Watch(ctx context.Context, wake func())
-}

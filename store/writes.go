@@ -8,6 +8,9 @@ type AppendRequest struct {
 	// Route returns the deliveries of Events[i]: at most one for each of the
 	// endpoints in r, and none of them in flight. It does not change r.
 	Route func(i int, r Routing) ([]Delivery, error)
+	// Labels is empty, or holds the labels of Events[i] at index i: up to 16,
+	// with distinct names. Only a [Finder] or a [Remover] needs to keep them.
+	Labels [][]Label
 }
 
 // Routing is what an event's deliveries are decided from.
@@ -54,6 +57,8 @@ type Target struct {
 	Newest bool
 	// Named lists the Seq of distinct deliveries to load whatever their status.
 	Named []int64
+	// Successors asks for [View.Successors]. A store may ignore it.
+	Successors bool
 }
 
 // View is an endpoint and part of its queue, as they stand under its lock.
@@ -69,6 +74,10 @@ type View struct {
 	// Named is those of the named deliveries that exist and belong to this
 	// endpoint, in any order.
 	Named []Delivery
+	// Successors has, for the ordering key of each delivery in flight, the
+	// pending delivery with the lowest EventSeq, due or not, if there is one.
+	// It lets one Update finish a delivery and claim the next of its key.
+	Successors []Delivery
 }
 
 // Change is what to write for one view.

@@ -231,3 +231,11 @@ func (d *Dispatcher) contractFor(name string) (*contract, bool) {
 	}
 	return d.contracts[""], false
 }
+
+func (d *Dispatcher) requireContract(name string) (*contract, error) {
+	c, known := d.contractFor(name)
+	if !known {
+		return nil, fmt.Errorf("contract %q is not in this node's Config.Contracts", name)
+	}
+	return c, nil
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/seal"
 )
@@ -19,17 +20,16 @@ type Dispatcher struct {
 	store Store
 	cfg   Config
 	guard guard.Guard
-	keys  seal.Ring
 	// contracts holds the default contract under the empty name.
 	contracts      map[string]*contract
 	longestTimeout time.Duration
 	// ownTransport is nil if the host supplied the transport.
 	ownTransport *HTTPTransport
 
-	// records is a pointer so that printing a dispatcher shows no secrets.
-	records *recordCache
-	wakeup  chan struct{}
-	pulse   pulse
+	// endpoints is a pointer so that printing a dispatcher shows no secrets.
+	endpoints *endpoint.Records
+	wakeup    chan struct{}
+	pulse     pulse
 }
 
 // New checks cfg and returns a dispatcher on s. It starts nothing and does
@@ -48,7 +48,6 @@ func New(s Store, cfg Config) (*Dispatcher, error) {
 		cfg:       cfg,
 		guard:     guard.Guard{AllowHTTP: cfg.AllowHTTP, AllowNetworks: slices.Clone(cfg.AllowNetworks)},
 		contracts: make(map[string]*contract),
-		records:   &recordCache{},
 		wakeup:    make(chan struct{}, 1),
 	}
 
@@ -66,10 +65,11 @@ func New(s Store, cfg Config) (*Dispatcher, error) {
 	}
 	d.cfg.Grace = cmp.Or(cfg.Grace, d.longestTimeout)
 
-	var err error
-	if d.keys, err = seal.NewRing(cfg.EncryptionKeys); err != nil {
+	keys, err := seal.NewRing(cfg.EncryptionKeys)
+	if err != nil {
 		return nil, invalid("EncryptionKeys", err.Error())
 	}
+	d.endpoints = endpoint.NewRecords(s, keys, d.wake)
 	d.cfg.EncryptionKeys = nil // fmt would print them from an unexported field
 	if cfg.Transport == nil {
 		d.ownTransport, err = NewHTTPTransport(HTTPConfig{AllowHTTP: cfg.AllowHTTP, AllowNetworks: cfg.AllowNetworks})

@@ -94,19 +94,19 @@ type Endpoint struct {
 }
 
 func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
-	r := d.read(e)
+	r := d.endpoints.Read(e)
 	out := Endpoint{
 		Tenant: e.Tenant, ID: e.ID,
-		URL: r.target.URL, Secret: signing.Secret(r.target.Secret), Headers: maps.Clone(r.target.Headers),
-		Contract: r.state.Contract, EventTypes: slices.Clone(r.state.EventTypes),
-		MaxInFlight: r.state.MaxInFlight, RateLimit: r.state.RateLimit,
-		Description: r.state.Description, Metadata: maps.Clone(r.state.Metadata), CreatedAt: e.CreatedAt.UTC(),
+		URL: r.Credentials.URL, Secret: signing.Secret(r.Credentials.Secret), Headers: maps.Clone(r.Credentials.Headers),
+		Contract: r.State.Contract, EventTypes: slices.Clone(r.State.EventTypes),
+		MaxInFlight: r.State.MaxInFlight, RateLimit: r.State.RateLimit,
+		Description: r.State.Description, Metadata: maps.Clone(r.State.Metadata), CreatedAt: e.CreatedAt.UTC(),
 		Active: e.DisabledReason == "", DisabledReason: e.DisabledReason, Paused: e.Paused,
-		ConsecutiveFailures: e.Failures, FailingSince: r.state.FailingSince,
-		HeldUntil:  queue.Later(r.state.HoldUntil, r.state.ProbeAt),
-		Unreadable: r.err != nil,
+		ConsecutiveFailures: e.Failures, FailingSince: r.State.FailingSince,
+		HeldUntil:  queue.Later(r.State.HoldUntil, r.State.ProbeAt),
+		Unreadable: r.Err != nil,
 	}
-	for _, old := range r.target.Retiring {
+	for _, old := range r.Credentials.Retiring {
 		out.OldSecretsUntil = queue.Later(out.OldSecretsUntil, old.Until)
 	}
 	return out

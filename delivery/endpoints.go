@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/signing"
@@ -35,8 +36,8 @@ func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoin
 	if err := cmp.Or(t.err, checkID("ID", id)); err != nil {
 		return Endpoint{}, err
 	}
-	edit := endpointEdit{Endpoint: store.Endpoint{Tenant: t.id, ID: id}}
-	edit.record.target.CallbackKey = seal.NewMaterial()
+	edit := endpoint.Edit{Endpoint: store.Endpoint{Tenant: t.id, ID: id}}
+	edit.Record.Credentials.CallbackKey = seal.NewMaterial()
 	secret := spec.Secret
 	if c, _ := t.d.contractFor(strings.TrimSpace(spec.Contract)); secret == "" && !c.SecretOptional {
 		secret = signing.NewSecret()
@@ -48,7 +49,7 @@ func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoin
 	if err != nil {
 		return Endpoint{}, err
 	}
-	if err := t.d.prepareToSeal(ctx); err != nil {
+	if err := t.d.endpoints.PrepareToSeal(ctx); err != nil {
 		return Endpoint{}, err
 	}
 
@@ -68,17 +69,17 @@ func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoin
 }
 
 // fill decides what a new endpoint's slot gets.
-func (t *Tenant) fill(slot store.Slot, e endpointEdit, spec EndpointSpec) (store.Endpoint, error) {
+func (t *Tenant) fill(slot store.Slot, e endpoint.Edit, spec EndpointSpec) (store.Endpoint, error) {
 	if spec.ID != "" {
 		// An earlier endpoint with this id may have left no row to count from.
-		e.record.state.Life = slot.Now.UnixMicro()
+		e.Record.State.Generation = slot.Now.UnixMicro()
 	}
 	if slot.Existing != nil {
-		old := t.d.decode(slot.Existing)
+		old := t.d.endpoints.Decode(slot.Existing)
 		switch {
 		case !slot.Existing.DeletedAt.IsZero():
-			e.record.state.Life = max(e.record.state.Life, old.state.Life+1)
-		case old.target.URL == e.record.target.URL && (spec.Secret == "" || old.target.Secret == e.record.target.Secret):
+			e.Record.State.Generation = max(e.Record.State.Generation, old.State.Generation+1)
+		case old.Credentials.URL == e.Record.Credentials.URL && (spec.Secret == "" || old.Credentials.Secret == e.Record.Credentials.Secret):
 			return *slot.Existing, nil
 		default:
 			return store.Endpoint{}, fmt.Errorf("endpoint %q %w, with another URL or secret", e.ID, ErrExists)
@@ -90,8 +91,7 @@ func (t *Tenant) fill(slot store.Slot, e endpointEdit, spec EndpointSpec) (store
 		}
 	}
 	e.CreatedAt, e.NotBefore = slot.Now, slot.Now
-	e.Extra = extra.Encode(nil, e.record.state)
-	return e.Endpoint, nil
+	return e.Encode(), nil
 }
 
 // Endpoint returns one endpoint.
@@ -121,7 +121,7 @@ func (t *Tenant) storedEndpoint(ctx context.Context, id string) (*store.Endpoint
 // UpdateEndpoint changes an endpoint. Queued deliveries go to the new URL with
 // the new headers and signatures, and keep their bodies.
 func (t *Tenant) UpdateEndpoint(ctx context.Context, id string, u EndpointUpdate) (Endpoint, error) {
-	return t.edit(ctx, id, u.touchesTarget(), func(e *endpointEdit) error { return t.apply(e, u) })
+	return t.edit(ctx, id, u.touchesCredentials(), func(e *endpoint.Edit) error { return t.apply(e, u) })
 }
 
 // DisableEndpoint stops deliveries: new ones are recorded as dead, and queued
@@ -153,7 +153,7 @@ func (t *Tenant) ResumeEndpoint(ctx context.Context, id string) error {
 // DeleteEndpoint removes an endpoint and its secrets. Its queued deliveries
 // die as they fall due, and its log stays until retention removes it.
 func (t *Tenant) DeleteEndpoint(ctx context.Context, id string) error {
-	_, err := t.edit(ctx, id, false, (*endpointEdit).delete)
+	_, err := t.edit(ctx, id, false, (*endpoint.Edit).Delete)
 	return err
 }
 
@@ -176,19 +176,19 @@ func (t *Tenant) RotateSecret(ctx context.Context, r RotateRequest) (Endpoint, e
 	if r.Secret == "" {
 		r.Secret = signing.NewSecret()
 	}
-	return t.edit(ctx, r.EndpointID, true, func(e *endpointEdit) error {
-		old := e.record.target
+	return t.edit(ctx, r.EndpointID, true, func(e *endpoint.Edit) error {
+		old := e.Record.Credentials
 		if err := t.apply(e, EndpointUpdate{Secret: &r.Secret}); err != nil {
 			return err
 		}
-		target := &e.record.target
-		leaving := extra.Retiring{Secret: old.Secret, Until: e.now.Add(cmp.Or(r.Overlap, defaultOverlap)).UTC()}
+		credentials := &e.Record.Credentials
+		leaving := extra.Retiring{Secret: old.Secret, Until: e.Now.Add(cmp.Or(r.Overlap, defaultOverlap)).UTC()}
 		for _, s := range append([]extra.Retiring{leaving}, old.Retiring...) {
-			if s.Secret != "" && s.Secret != target.Secret && s.Until.After(e.now) && len(target.Retiring) < maxRetiring {
-				target.Retiring = append(target.Retiring, s)
+			if s.Secret != "" && s.Secret != credentials.Secret && s.Until.After(e.Now) && len(credentials.Retiring) < maxRetiring {
+				credentials.Retiring = append(credentials.Retiring, s)
 			}
 		}
-		t.d.writeTarget(&e.Endpoint, &e.record)
+		t.d.endpoints.Seal(e)
 		return nil
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/store"
 )
 
@@ -30,7 +31,7 @@ var (
 	ErrCursorExpired = errors.New("retention removed events beyond this cursor")
 	// ErrKeyMissing reports that stored secrets are encrypted with a key that
 	// is not in [Config.EncryptionKeys].
-	ErrKeyMissing = errors.New("an encryption key is missing")
+	ErrKeyMissing = endpoint.ErrKeyMissing
 )
 
 // InputError reports a value that cannot work. Nothing was stored. Its text

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/storestate"
 )
 
 // keyCheckInterval is how often a loop reads which keys are in use.
@@ -25,12 +28,12 @@ func (w *keyWatch) check(ctx context.Context, d *Dispatcher) error {
 	if time.Since(w.checked) < keyCheckInterval {
 		return nil
 	}
-	state, err := d.storeState(ctx)
+	state, err := storestate.Read(ctx, d.store)
 	if err != nil {
 		return err
 	}
 	w.checked = time.Now()
-	if w.missing = d.lacksKey(state); w.missing != nil {
+	if w.missing = d.endpoints.LacksKey(state); w.missing != nil {
 		clear(w.unknown)
 	}
 	for id := range w.unknown {
@@ -40,17 +43,17 @@ func (w *keyWatch) check(ctx context.Context, d *Dispatcher) error {
 }
 
 // decided reports whether r is either readable or beyond saving.
-func (w *keyWatch) decided(r *endpointRecord) bool {
-	return !errors.Is(r.err, ErrKeyMissing) || w.unknown[r.state.KeyID]
+func (w *keyWatch) decided(r *endpoint.Record) bool {
+	return !errors.Is(r.Err, ErrKeyMissing) || w.unknown[r.State.KeyID]
 }
 
 // notice has the next round check at once, if r is not decided.
-func (w *keyWatch) notice(r *endpointRecord) {
+func (w *keyWatch) notice(r *endpoint.Record) {
 	if w.decided(r) {
 		return
 	}
 	if w.unknown == nil {
 		w.unknown = map[string]bool{}
 	}
-	w.unknown[r.state.KeyID], w.checked = false, time.Time{}
+	w.unknown[r.State.KeyID], w.checked = false, time.Time{}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
@@ -151,7 +153,7 @@ func (l *loop) collect() map[store.Key]bool {
 		if r.Unsent || r.Class == retrypolicy.Success || r.Blame != queue.Receiver {
 			continue
 		}
-		if c, _ := l.d.contractFor(o.job.record.state.Contract); r.Decide(c.Retry, o.job.Attempts, o.job.State).Hold > 0 {
+		if c, _ := l.d.contractFor(o.job.record.State.Contract); r.Decide(c.Retry, o.job.Attempts, o.job.State).Hold > 0 {
 			if held == nil {
 				held = map[store.Key]bool{}
 			}
@@ -189,13 +191,29 @@ func (l *loop) finish(j *job, result queue.Result) {
 // needs a deep stack, which is costly to grow each time.
 func (l *loop) work(j *job) {
 	for ; j != nil; j = <-l.jobs {
-		c, _ := l.d.contractFor(j.record.state.Contract)
+		c, _ := l.d.contractFor(j.record.State.Contract)
 		// No request outlives its lease, even after a slow commit or a
 		// frozen process.
 		if timeout := min(c.Timeout, time.Until(j.expires)); timeout < c.Timeout/2 {
 			l.outcomes <- outcome{j, j.unsent()}
 		} else {
-			l.outcomes <- outcome{j, l.d.attempt(l.sending, j, timeout)}
+			l.outcomes <- outcome{j, l.d.send(l.sending, &engine.Job{Claim: j.Claim, Endpoint: j.record, Event: j.event, ClaimedAt: j.now}, timeout)}
 		}
 	}
+}
+
+// job is a claim with all that is needed to send it.
+type job struct {
+	queue.Claim
+	record *endpoint.Record
+	event  *store.Event
+	// now is the store's time at the claim, and expires is when the lease
+	// ends on this node's clock.
+	now, expires time.Time
+}
+
+func (j *job) key() store.Key { return store.Key{Tenant: j.Tenant, ID: j.EndpointID} }
+
+func (j *job) unsent() queue.Result {
+	return queue.Result{Seq: j.Seq, Lease: j.Lease, Unsent: true, DueAt: j.WasDue}
 }

@@ -88,7 +88,7 @@ func (t *Tenant) changeDeliveries(ctx context.Context, endpointID string, seqs [
 // requeue makes a finished delivery pending, with a fresh budget.
 func (d *Dispatcher) requeue(now time.Time, v *store.View, delivery *store.Delivery) {
 	state, _ := extra.Decode[extra.Delivery](delivery.Extra) // a damaged record starts afresh
-	state.Life, state.Permanent, state.FirstAttempt = d.read(&v.Endpoint).state.Life, 0, time.Time{}
+	state.Generation, state.Permanent, state.FirstAttempt = d.endpoints.Read(&v.Endpoint).State.Generation, 0, time.Time{}
 	delivery.Extra = extra.Encode(delivery.Extra, state)
 	delivery.Status, delivery.DueAt, delivery.UpdatedAt = StatusPending, queue.Later(now, state.SendAt), now
 	delivery.Attempts, delivery.LastStatus, delivery.LastError = 0, 0, ""

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/storestate"
 	"github.com/outhook/outhook/store"
 )
 
@@ -33,7 +34,7 @@ func (d *Dispatcher) retain(ctx context.Context) {
 // retainOnce does part of a pass. It keeps its place in the store, or a long
 // run of events that cannot go yet would use up every call.
 func (d *Dispatcher) retainOnce(ctx context.Context, until time.Time) (int, error) {
-	state, err := d.storeState(ctx)
+	state, err := storestate.Read(ctx, d.store)
 	if err != nil {
 		return 0, err
 	}
@@ -45,7 +46,7 @@ func (d *Dispatcher) retainOnce(ctx context.Context, until time.Time) (int, erro
 	if err != nil || next == state.PruneAfter {
 		return removed, err
 	}
-	return removed, d.editStoreState(ctx, func(s *extra.Store) error {
+	return removed, storestate.Edit(ctx, d.store, func(s *extra.Store) error {
 		s.PruneAfter = next
 		return nil
 	})

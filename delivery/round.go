@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
 )
@@ -91,14 +92,14 @@ func (l *loop) apply(r *round, lease int64, now time.Time, views []store.View) [
 		for targets[0].Key != view.Endpoint.Key() {
 			targets = targets[1:] // left out by the store
 		}
-		record := l.d.read(&view.Endpoint)
-		c, _ := l.d.contractFor(record.state.Contract)
+		record := l.d.endpoints.Read(&view.Endpoint)
+		c, _ := l.d.contractFor(record.State.Contract)
 		v := &r.visits[i]
-		*v = queue.Visit{Now: now, View: view, State: record.state, URL: record.target.URL, Rules: &c.rules}
+		*v = queue.Visit{Now: now, View: view, State: record.State, URL: record.Credentials.URL, Rules: &c.rules}
 		v.Settle(l.unsaved[targets[0].Key], local)
 		if l.keys.decided(record) {
-			if record.err != nil {
-				v.Unreadable = errUnreadable.Error()
+			if record.Err != nil {
+				v.Unreadable = endpoint.ErrUnreadable.Error()
 			}
 			for _, claim := range v.Claim(targets[0], l.pool, lease) {
 				r.jobs = append(r.jobs, &job{Claim: claim, record: record, now: now, expires: local.Add(c.rules.Lease)})
@@ -123,7 +124,7 @@ func (l *loop) learn(r *round) {
 			l.lastToken = queue.Later(l.lastToken, v.NextToken())
 		}
 		if v.State.KeyID != "" {
-			l.keys.notice(l.d.read(&v.View.Endpoint))
+			l.keys.notice(l.d.endpoints.Read(&v.View.Endpoint))
 		}
 		steppedAside := r.cut && v.Endpoint().NotBefore.After(v.Now)
 		r.progress = r.progress || len(v.Logged) > 0 || len(v.Dead) > 0 || v.Want.Newest || steppedAside

@@ -2,10 +2,11 @@ package delivery
 
 import (
 	"fmt"
+	"reflect"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/guard"
-	"github.com/outhook/outhook/delivery/internal/match"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/store"
@@ -24,10 +25,8 @@ func (d *Dispatcher) route(event *store.Event, to *addressing, r *store.Routing)
 		if to.endpointID != "" && e.ID != to.endpointID {
 			continue
 		}
-		// A damaged record matches everything, so that its deliveries end as
-		// dead with a reason instead of never existing.
-		record := d.read(e)
-		if to.endpointID == "" && !match.Any(record.state.EventTypes, event.Type) {
+		record := d.endpoints.Read(e)
+		if to.endpointID == "" && !record.Subscribes(event.Type) {
 			continue
 		}
 		delivery, err := d.newDelivery(event, to, r, e, record)
@@ -42,8 +41,8 @@ func (d *Dispatcher) route(event *store.Event, to *addressing, r *store.Routing)
 	return deliveries, nil
 }
 
-func (d *Dispatcher) newDelivery(event *store.Event, to *addressing, r *store.Routing, e *store.Endpoint, record *endpointRecord) (store.Delivery, error) {
-	c, known := d.contractFor(record.state.Contract)
+func (d *Dispatcher) newDelivery(event *store.Event, to *addressing, r *store.Routing, e *store.Endpoint, record *endpoint.Record) (store.Delivery, error) {
+	c, known := d.contractFor(record.State.Contract)
 	delivery := store.Delivery{
 		ID: c.NewDeliveryID(), EndpointID: e.ID,
 		Status: StatusPending, DueAt: queue.Later(r.Now, to.sendAt), UpdatedAt: r.Now,
@@ -59,21 +58,24 @@ func (d *Dispatcher) newDelivery(event *store.Event, to *addressing, r *store.Ro
 		}
 	}
 
-	state := extra.Delivery{Life: record.state.Life, Contract: record.state.Contract, SendAt: to.sendAt}
+	state := extra.Delivery{Generation: record.State.Generation, Contract: record.State.Contract, SendAt: to.sendAt}
 	if to.callbackURL != "" {
-		if record.err != nil {
-			return delivery, fmt.Errorf("endpoint %q: %w", e.ID, record.err)
+		if record.Err != nil {
+			return delivery, fmt.Errorf("endpoint %q: %w", e.ID, record.Err)
 		}
-		if !guard.SameOrigin(record.target.URL, to.callbackURL) {
+		if !guard.SameOrigin(record.Credentials.URL, to.callbackURL) {
 			return delivery, invalid("CallbackURL", "its scheme, host and port must be the endpoint's")
 		}
-		key, err := seal.NewKey(record.target.CallbackKey)
+		key, err := seal.NewKey(record.Credentials.CallbackKey)
 		if err != nil {
 			return delivery, fmt.Errorf("endpoint %q: its callback key: %w", e.ID, err)
 		}
 		state.Callback = key.Seal([]byte(to.callbackURL), delivery.ID)
 	}
-	if state.Life != 0 || state.Contract != "" || state.Callback != nil || !state.SendAt.IsZero() {
+	if len(event.Payload) > queue.LargePayload {
+		state.Bytes = len(event.Payload)
+	}
+	if !reflect.ValueOf(&state).Elem().IsZero() { // most have nothing to encode
 		delivery.Extra = extra.Encode(nil, state)
 	}
 

@@ -4,8 +4,13 @@ import (
 	"context"
 	"strings"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/store"
 )
+
+// bulkSize is how many records one store call of a long job covers, so that
+// enqueues and claims get their turn in between.
+const bulkSize = 500
 
 // A Tenant can see and change one tenant's data and nothing else: another
 // tenant's id gives [ErrNotFound]. It is cheap to make and safe to share.
@@ -67,7 +72,7 @@ func (t *Tenant) Suspend(ctx context.Context) error {
 		return err
 	}
 	// An edit ends any pause or hold that the queue is waiting out.
-	return t.editAll(ctx, func(*endpointEdit) error { return nil })
+	return t.d.endpoints.EditAll(ctx, t.id, func(*endpoint.Edit) error { return nil })
 }
 
 // Unsuspend ends a suspension. What died stays dead until it is recovered.
@@ -100,8 +105,8 @@ func (t *Tenant) Erase(ctx context.Context) error {
 	if t.err != nil {
 		return t.err
 	}
-	defer t.d.records.clear()
-	if err := t.editAll(ctx, (*endpointEdit).delete); err != nil {
+	defer t.d.endpoints.ClearCache()
+	if err := t.d.endpoints.EditAll(ctx, t.id, (*endpoint.Edit).Delete); err != nil {
 		return err
 	}
 	for {

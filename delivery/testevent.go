@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
@@ -40,20 +41,20 @@ func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 	if settings.Suspended {
 		return Attempt{}, accepting(e, settings)
 	}
-	record := t.d.read(e)
-	if record.err != nil {
-		return Attempt{}, fmt.Errorf("endpoint %q: %w", e.ID, record.err)
+	record := t.d.endpoints.Read(e)
+	if record.Err != nil {
+		return Attempt{}, fmt.Errorf("endpoint %q: %w", e.ID, record.Err)
 	}
 
-	c, _ := t.d.contractFor(record.state.Contract)
-	job := &job{record: record, event: &event, now: time.Now(), Claim: queue.Claim{
+	c, _ := t.d.contractFor(record.State.Contract)
+	job := &engine.Job{Endpoint: record, Event: &event, ClaimedAt: time.Now(), Claim: queue.Claim{
 		Delivery: store.Delivery{ID: c.NewDeliveryID(), Tenant: t.id, EndpointID: e.ID, Attempts: 1},
-		State:    extra.Delivery{Contract: record.state.Contract},
+		State:    extra.Delivery{Contract: record.State.Contract},
 		WasDue:   event.CreatedAt,
 	}}
-	result := t.d.attempt(ctx, job, c.Timeout)
+	result := t.d.send(ctx, job, c.Timeout)
 	if result.Blame == queue.Interrupted {
 		return Attempt{}, ctx.Err()
 	}
-	return job.attemptOf(&result), nil
+	return attemptFor(job, &result), nil
 }

@@ -18,7 +18,7 @@ func TestEncodeReplacesTheMembersThatItKnowsAndKeepsTheOthers(t *testing.T) {
 		`{"future":`:                   `{"life":2}`,
 		`null`:                         `{"life":2}`,
 	} {
-		assert.Equal(t, want, string(extra.Encode([]byte(old), extra.Endpoint{Life: 2})), "over %s", old)
+		assert.Equal(t, want, string(extra.Encode([]byte(old), extra.Endpoint{Generation: 2})), "over %s", old)
 	}
 }
 
@@ -41,7 +41,7 @@ func TestEveryStoredMemberKeepsItsName(t *testing.T) {
 	requireRoundTrip[extra.Endpoint](t, `{"life":1,"contract":"c","event_types":["a"],"description":"d","metadata":{"k":"v"},
 		"max_in_flight":2,"rate_limit":0.5,"host_max_in_flight":3,"host_rate_limit":4,"target":{"url":"u"},"key_id":"k","sealed":"AQ==",
 		"failing_since":`+at+`,"hold_until":`+at+`,"probes":5,"probe_at":`+at+`,"rate_at":`+at+`}`)
-	requireRoundTrip[extra.Target](t, `{"url":"u","headers":{"k":"v"},"secret":"s","retiring":[{"secret":"o","until":`+at+`}],"callback_key":"k"}`)
+	requireRoundTrip[extra.Credentials](t, `{"url":"u","headers":{"k":"v"},"secret":"s","retiring":[{"secret":"o","until":`+at+`}],"callback_key":"k"}`)
 	requireRoundTrip[extra.Delivery](t, `{"life":1,"contract":"c","callback":"AQ==","send_at":`+at+`,"permanent":2,"first_attempt":`+at+`}`)
 	requireRoundTrip[extra.Event](t, `{"trace":{"k":"v"}}`)
 	requireRoundTrip[extra.Store](t, `{"key_ids":["k"],"prune_after":1}`)

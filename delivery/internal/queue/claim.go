@@ -11,6 +11,10 @@ import (
 // Never is the NotBefore of an endpoint that only an edit can wake.
 var Never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+// LargePayload is the size above which a delivery records its payload's, so that
+// it can be counted against a budget before it is loaded.
+const LargePayload = 32 << 10
+
 // sweep is how many deliveries of a closed endpoint die in one visit.
 const sweep = 500
 
@@ -53,7 +57,7 @@ func (v *Visit) Claim(loaded store.Target, pool *Pool, lease int64) []Claim {
 		switch {
 		case err != nil:
 			v.kill(d, "the delivery's record cannot be read")
-		case state.Life != v.State.Life:
+		case state.Generation != v.State.Generation:
 			v.kill(d, reasonDeleted)
 		case len(claims) < room && pool.Take(loaded.Key):
 			claims = append(claims, v.lease(d, state, lease))
@@ -122,7 +126,7 @@ func (v *Visit) room() int {
 
 // opens is when the next request may start, if no result comes first.
 func (v *Visit) opens() time.Time {
-	if v.change.Endpoint.Paused || v.live >= v.limit() {
+	if v.change.Endpoint.Paused || v.State.Unverified || v.live >= v.limit() {
 		return Never
 	}
 	at := v.pace.HoldUntil

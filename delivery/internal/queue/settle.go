@@ -142,7 +142,7 @@ func (v *Visit) fail(d *store.Delivery, r Result, end time.Time) {
 
 	// An endpoint does not answer for a URL that it has left, nor for a deleted
 	// one that had its id.
-	if r.Blame == Receiver && r.URL == v.URL && spent.Life == v.State.Life {
+	if r.Blame == Receiver && r.URL == v.URL && spent.Generation == v.State.Generation {
 		if decision.Hold > 0 {
 			v.pace.HoldUntil = Later(v.pace.HoldUntil, Ceil(end.Add(decision.Hold)))
 		}

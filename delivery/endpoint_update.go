@@ -2,30 +2,56 @@ package delivery
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store"
 )
 
-// touchesTarget reports whether the secret part has to be read and written. A
+// edit changes one endpoint. Seals says whether it may write secrets.
+func (t *Tenant) edit(ctx context.Context, id string, seals bool, edit func(*endpoint.Edit) error) (Endpoint, error) {
+	id, err := t.lookup("endpoint", id)
+	if err == nil && seals {
+		err = t.d.endpoints.PrepareToSeal(ctx)
+	}
+	if err != nil {
+		return Endpoint{}, err
+	}
+	edited, err := t.d.endpoints.Edit(ctx, []store.Key{t.key(id)}, edit)
+	if err != nil {
+		if refusal, ok := errors.AsType[*InputError](err); ok {
+			err = refusal // without the store's wrapping
+		}
+		return Endpoint{}, err
+	}
+	if len(edited) == 0 {
+		return Endpoint{}, notFound("endpoint", id)
+	}
+	return t.d.endpointOf(&edited[0]), nil
+}
+
+// touchesCredentials reports whether the secret part has to be read and written. A
 // new contract counts, since the secret and headers must suit it.
-func (u *EndpointUpdate) touchesTarget() bool {
+func (u *EndpointUpdate) touchesCredentials() bool {
 	return u.URL != nil || u.Secret != nil || u.Headers != nil || u.Contract != nil
 }
 
 // apply checks an update and makes it. Creation is an update of nothing.
-func (t *Tenant) apply(e *endpointEdit, u EndpointUpdate) error {
-	if err := cmp.Or(applyLabels(&e.record.state, u), t.applyPace(&e.record.state, u)); err != nil {
+func (t *Tenant) apply(e *endpoint.Edit, u EndpointUpdate) error {
+	if err := cmp.Or(applyDetails(&e.Record.State, u), t.applyPace(&e.Record.State, u)); err != nil {
 		return err
 	}
-	if u.touchesTarget() {
-		if err := t.d.applyTarget(e, u); err != nil {
+	if u.touchesCredentials() {
+		if err := t.d.applyCredentials(e, u); err != nil {
 			return err
 		}
 	}
@@ -34,14 +60,14 @@ func (t *Tenant) apply(e *endpointEdit, u EndpointUpdate) error {
 	}
 	if u.Active != nil && *u.Active {
 		e.DisabledReason = ""
-		e.forgive()
+		e.ResetFailures()
 	} else if u.Active != nil {
 		e.DisabledReason = cmp.Or(e.DisabledReason, "turned off by its owner")
 	}
 	return nil
 }
 
-func applyLabels(state *extra.Endpoint, u EndpointUpdate) (err error) {
+func applyDetails(state *extra.Endpoint, u EndpointUpdate) (err error) {
 	if u.EventTypes != nil {
 		if state.EventTypes, err = cleanPatterns("EventTypes", *u.EventTypes); err != nil {
 			return err
@@ -86,14 +112,14 @@ func (t *Tenant) maxInFlight(state *extra.Endpoint, asked int) (int, error) {
 		return 0, err
 	}
 	if t.limits == nil {
-		state.HostMaxInFlight = asked
+		state.AppMaxInFlight = asked
 		return asked, nil
 	}
-	ceiling := cmp.Or(state.HostMaxInFlight, t.limits.MaxInFlight, t.d.cfg.MaxInFlight)
+	ceiling := cmp.Or(state.AppMaxInFlight, t.limits.MaxInFlight, t.d.cfg.MaxInFlight)
 	if asked > ceiling {
 		return 0, invalid("MaxInFlight", fmt.Sprintf("the limit is %d", ceiling))
 	}
-	if asked == 0 && (state.HostMaxInFlight != 0 || ceiling < t.d.cfg.MaxInFlight) {
+	if asked == 0 && (state.AppMaxInFlight != 0 || ceiling < t.d.cfg.MaxInFlight) {
 		return ceiling, nil
 	}
 	return asked, nil
@@ -104,23 +130,23 @@ func (t *Tenant) rateLimit(state *extra.Endpoint, asked float64) (float64, error
 		return 0, err
 	}
 	if t.limits == nil {
-		state.HostRateLimit = asked
+		state.AppRateLimit = asked
 		return asked, nil
 	}
-	ceiling := cmp.Or(state.HostRateLimit, t.limits.RateLimit)
+	ceiling := cmp.Or(state.AppRateLimit, t.limits.RateLimit)
 	if ceiling != 0 && asked > ceiling {
 		return 0, invalid("RateLimit", fmt.Sprintf("the limit is %g requests a second", ceiling))
 	}
 	return cmp.Or(asked, ceiling), nil
 }
 
-func (d *Dispatcher) applyTarget(e *endpointEdit, u EndpointUpdate) (err error) {
-	state, target := &e.record.state, &e.record.target
-	if e.record.err != nil {
+func (d *Dispatcher) applyCredentials(e *endpoint.Edit, u EndpointUpdate) (err error) {
+	state, credentials := &e.Record.State, &e.Record.Credentials
+	if e.Record.Err != nil {
 		if u.URL == nil || u.Secret == nil {
 			return invalid("Secret", "the stored URL and secret cannot be read; give both again")
 		}
-		target.CallbackKey = seal.NewMaterial()
+		credentials.CallbackKey = seal.NewMaterial()
 	}
 	if u.Contract != nil {
 		state.Contract = strings.TrimSpace(*u.Contract)
@@ -134,50 +160,50 @@ func (d *Dispatcher) applyTarget(e *endpointEdit, u EndpointUpdate) (err error) 
 		if err != nil {
 			return invalid("URL", err.Error())
 		}
-		if checked != target.URL {
-			target.URL = checked
-			e.forgive()
+		if checked != credentials.URL {
+			credentials.URL = checked
+			e.ResetFailures()
 		}
 	}
 	if u.Headers != nil {
-		if target.Headers, err = cleanHeaders(*u.Headers); err != nil {
+		if credentials.Headers, err = cleanHeaders(*u.Headers); err != nil {
 			return err
 		}
 	}
 	if u.Secret != nil {
-		target.Secret, target.Retiring = strings.TrimSpace(u.Secret.Reveal()), nil
-		if target.Secret == "" && *u.Secret != "" {
+		credentials.Secret, credentials.Retiring = strings.TrimSpace(u.Secret.Reveal()), nil
+		if credentials.Secret == "" && *u.Secret != "" {
 			return invalid("Secret", "is blank")
 		}
 	}
-	if err := c.checkTarget(target); err != nil {
+	if err := c.checkCredentials(credentials); err != nil {
 		return err
 	}
-	d.writeTarget(&e.Endpoint, &e.record)
+	d.endpoints.Seal(e)
 	return nil
 }
 
-// checkTarget reports a secret or a header that cannot work with the contract.
-func (c *contract) checkTarget(target *extra.Target) error {
-	for _, name := range slices.Sorted(maps.Keys(target.Headers)) {
+// checkCredentials reports a secret or a header that cannot work with the contract.
+func (c *contract) checkCredentials(credentials *extra.Credentials) error {
+	for _, name := range slices.Sorted(maps.Keys(credentials.Headers)) {
 		if c.reserved[name] {
 			return invalid("Headers", name+" is set by the endpoint's contract")
 		}
 	}
-	if _, ok := target.Headers["Authorization"]; ok {
-		if u, err := url.Parse(target.URL); err == nil && u.User != nil {
+	if _, ok := credentials.Headers["Authorization"]; ok {
+		if u, err := url.Parse(credentials.URL); err == nil && u.User != nil {
 			return invalid("Headers", "Authorization cannot be combined with a user name in the URL")
 		}
 	}
-	if target.Secret == "" {
+	if credentials.Secret == "" {
 		if c.SecretOptional {
 			return nil
 		}
 		return invalid("Secret", "the endpoint's contract needs one")
 	}
 	// The length is not named, as it says something about the secret.
-	if checkText("", target.Secret, maxSecretBytes) != nil {
+	if checkText("", credentials.Secret, maxSecretBytes) != nil {
 		return invalid("Secret", "must be one line of UTF-8; the limit is 1 KiB")
 	}
-	return c.checkSecret(signing.Secret(target.Secret))
+	return c.checkSecret(signing.Secret(credentials.Secret))
 }

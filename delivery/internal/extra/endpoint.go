@@ -1,0 +1,66 @@
+package extra
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Endpoint is an endpoint's settings and scheduling state.
+type Endpoint struct {
+	// Generation tells apart endpoints that have had the same id, so that a new one
+	// is not sent the queue of an old one. It is 0 for a generated id.
+	Generation  int64             `json:"life,omitzero"`
+	Contract    string            `json:"contract,omitzero"`
+	EventTypes  []string          `json:"event_types,omitzero"`
+	Description string            `json:"description,omitzero"`
+	Metadata    map[string]string `json:"metadata,omitzero"`
+	MaxInFlight int               `json:"max_in_flight,omitzero"`
+	RateLimit   float64           `json:"rate_limit,omitzero"`
+	// The limits as the application last set them, which a customer cannot exceed.
+	AppMaxInFlight int     `json:"host_max_in_flight,omitzero"`
+	AppRateLimit   float64 `json:"host_rate_limit,omitzero"`
+
+	// The encoded Credentials are either in Plain, or in Sealed under the key KeyID.
+	Plain  json.RawMessage `json:"target,omitzero"`
+	KeyID  string          `json:"key_id,omitzero"`
+	Sealed []byte          `json:"sealed,omitzero"`
+
+	// Unverified keeps the queue waiting until the URL has answered a challenge.
+	Unverified bool `json:"unverified,omitzero"`
+
+	// Requires names the features that a node must have to send to it.
+	Requires []string `json:"requires,omitzero"`
+
+	// Pace comes last, so that it can be rewritten without the rest.
+	Pace
+}
+
+// Pace is what slows an endpoint down.
+type Pace struct {
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	HoldUntil    time.Time `json:"hold_until,omitzero"`
+	// Probes counts the probes of this run of failures.
+	Probes  int       `json:"probes,omitzero"`
+	ProbeAt time.Time `json:"probe_at,omitzero"`
+	// RateAt is when the rate limiter's bucket was empty.
+	RateAt time.Time `json:"rate_at,omitzero"`
+}
+
+// Credentials are the secret part of an endpoint.
+type Credentials struct {
+	URL     string            `json:"url,omitzero"`
+	Headers map[string]string `json:"headers,omitzero"`
+	Secret  string            `json:"secret,omitzero"`
+	// Retiring are earlier secrets that still sign, newest first.
+	Retiring []Retiring `json:"retiring,omitzero"`
+	// CallbackKey seals the callback URLs of this endpoint's deliveries.
+	// Because it is sealed with the rest, turning encryption on or rotating
+	// a key never has to rewrite deliveries.
+	CallbackKey string `json:"callback_key,omitzero"`
+}
+
+// Retiring is a secret on its way out.
+type Retiring struct {
+	Secret string    `json:"secret"`
+	Until  time.Time `json:"until"`
+}

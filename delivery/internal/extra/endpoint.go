@@ -28,6 +28,8 @@ type Endpoint struct {
 	// Unverified keeps the queue waiting until the URL has answered a challenge.
 	Unverified bool `json:"unverified,omitzero"`
 
+	Notices Notices `json:"notices,omitzero"`
+
 	// Requires names the features that a node must have to send to it.
 	Requires []string `json:"requires,omitzero"`
 

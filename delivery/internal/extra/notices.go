@@ -1,0 +1,36 @@
+package extra
+
+import "time"
+
+// NoticesMember occurs in the encoding of every endpoint that has a notice
+// waiting, so that a store can find those endpoints.
+const NoticesMember = `"waiting_notices":`
+
+// Notices is what the application is still to be told about an endpoint.
+type Notices struct {
+	// Waiting are in the order in which they were recorded.
+	Waiting []Notice `json:"waiting_notices,omitempty"`
+	// Last is the number of the latest notice.
+	Last int64 `json:"last,omitzero"`
+	// Unwell reports a notice of failing or disabling with no success since.
+	Unwell bool `json:"unwell,omitzero"`
+	// FailingSince identifies the run of failures that was last reported.
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	// DeadAt is when a dead delivery was last reported.
+	DeadAt time.Time `json:"dead_at,omitzero"`
+
+	// Lease is the token of the node that is passing notices on, until LeaseEnd.
+	Lease    int64     `json:"lease,omitzero"`
+	LeaseEnd time.Time `json:"lease_end,omitzero"`
+}
+
+// Notice is one thing to tell the application.
+type Notice struct {
+	// Number rises within an endpoint.
+	Number int64     `json:"number"`
+	Kind   string    `json:"kind"`
+	At     time.Time `json:"at"`
+	// Reason is the latest error, or why the endpoint was disabled.
+	Reason     string `json:"reason,omitzero"`
+	DeliveryID string `json:"delivery_id,omitzero"`
+}

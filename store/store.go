@@ -16,7 +16,7 @@ import (
 var ErrConflict = errors.New("the id or idempotency key belongs to an event with another type or payload")
 
 // Appender stores events. A [Store] is one, and so is a store's view of a
-// transaction that the host owns.
+// transaction that the application owns.
 type Appender interface {
 	// Append stores events and the deliveries that req.Route returns for
 	// them. See rules 7 to 9 on [Store].
@@ -72,8 +72,8 @@ type Appender interface {
 //     Deleted endpoints have turns too.
 //  12. Ready lists the endpoints whose turn has come, earliest turn first, and
 //     omits none of them within its limit. It may list an endpoint too early
-//     or ahead of its place, but only if that endpoint was appended to or put
-//     since its last Update.
+//     or ahead of its place, but only if that endpoint was appended to, put or
+//     erased from since its last Update.
 //  13. Update locks its endpoints, loads a [View] of each, calls Apply with
 //     them all, even if there are none, and writes the changes. Updates and
 //     PutEndpoints that share an endpoint act as if one ran after the other,

@@ -76,7 +76,8 @@ type View struct {
 	Named []Delivery
 	// Successors has, for the ordering key of each delivery in flight, the
 	// pending delivery with the lowest EventSeq, due or not, if there is one.
-	// It lets one Update finish a delivery and claim the next of its key.
+	// They are in any order, and a Change may replace them like the others.
+	// This lets one Update finish a delivery and claim the next of its key.
 	Successors []Delivery
 }
 
@@ -127,7 +128,8 @@ type SettingsRequest struct {
 // PruneRequest examines up to Limit events with a Seq above After, in order,
 // and stops at the first one created less than Age ago. Of those it removes
 // the events whose deliveries were all finished and last updated at least Age
-// ago. It may pass over one that is locked.
+// ago. It may pass over one that is locked. To bound the rows and bytes of one
+// call it may also stop sooner, once it has examined one event.
 //
 // The call that reaches the end, which is that young event or the last one, also
 // removes up to Limit endpoints that were deleted at least Age ago and have no
@@ -147,8 +149,9 @@ type PruneResult struct {
 }
 
 // EraseRequest removes up to Limit of a tenant's events, newest first, with
-// their deliveries and attempts. The call that leaves none also removes the
-// tenant's endpoints, settings and [Removed] record.
+// their deliveries and attempts. To bound the rows and bytes of one call it may
+// stop sooner, once it has removed one event. The call that leaves none also
+// removes the tenant's endpoints, settings and [Removed] record.
 type EraseRequest struct {
 	Tenant string
 	Limit  int

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/outhook/outhook/store"
@@ -41,6 +42,9 @@ func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.Appe
 		ev, err := s.newEvent(e, deliveries, now)
 		if err != nil {
 			return store.AppendResult{}, err
+		}
+		if len(req.Labels) > 0 {
+			ev.labels = slices.Clone(req.Labels[i])
 		}
 		for _, n := range namesOf(e) {
 			names[n] = ev
@@ -122,6 +126,7 @@ func (s *Store) addEvent(ev *event) {
 	t := s.ensureTenant(ev.Tenant)
 	s.events.add(ev)
 	t.events.add(ev)
+	s.addLabels(ev)
 	for _, n := range namesOf(ev.Event) {
 		s.names[n] = ev
 	}

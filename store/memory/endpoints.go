@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"sort"
@@ -58,7 +59,8 @@ func (s *Store) Endpoints(ctx context.Context, q store.EndpointQuery) ([]store.E
 		if len(page) >= q.Limit {
 			break
 		}
-		if !ep.deleted() && (!q.Failing || ep.Failures > 0 || ep.DisabledReason != "") {
+		failing := ep.Failures > 0 || ep.DisabledReason != ""
+		if !ep.deleted() && (!q.Failing || failing) && bytes.Contains(ep.Extra, []byte(q.Containing)) {
 			page = append(page, copyEndpoint(ep.Endpoint))
 		}
 	}

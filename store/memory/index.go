@@ -18,8 +18,6 @@ type order[T any] interface {
 	compare(a, b T) int
 }
 
-type deliveryLog = index[*delivery, bySeq[*delivery]]
-
 func (x index[T, O]) find(item T) (int, bool) {
 	var o O
 	return slices.BinarySearchFunc(x, item, o.compare)

@@ -26,29 +26,38 @@ type Store struct {
 	endpoints  index[*endpoint, byKey]
 	turns      index[*endpoint, byTurn]
 	events     index[*event, bySeq[*event]]
+	labelled   map[store.Label]index[*event, bySeq[*event]]
 	names      map[name]*event
-	deliveries deliveryLog
+	deliveries index[*delivery, bySeq[*delivery]]
 }
 
-var _ store.Store = (*Store)(nil)
+var _ interface {
+	store.Store
+	store.Pinger
+	store.Finder
+	store.Remover
+} = (*Store)(nil)
 
 // New returns an empty store.
 func New() *Store {
-	return &Store{tenants: map[string]*tenant{}, names: map[name]*event{}}
+	return &Store{tenants: map[string]*tenant{}, names: map[name]*event{}, labelled: map[store.Label]index[*event, bySeq[*event]]{}}
 }
+
+// Ping implements [store.Pinger]. Memory can always be written.
+func (s *Store) Ping(ctx context.Context) error { return ctx.Err() }
 
 type tenant struct {
 	settings       store.Settings
 	removed        store.Removed
 	events         index[*event, bySeq[*event]]
-	deliveries     deliveryLog
+	deliveries     index[*delivery, bySeq[*delivery]]
 	deliveriesByID map[string][]*delivery
 }
 
 type endpoint struct {
 	store.Endpoint
 	queue      queue
-	deliveries deliveryLog
+	deliveries index[*delivery, bySeq[*delivery]]
 	attempts   index[*attempt, bySeq[*attempt]]
 	// turn is what the endpoint is filed under in Store.turns, if it is there.
 	turn time.Time
@@ -56,6 +65,7 @@ type endpoint struct {
 
 type event struct {
 	store.Event
+	labels     []store.Label
 	deliveries []*delivery
 }
 

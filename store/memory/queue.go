@@ -15,14 +15,14 @@ type queue struct {
 	pending  index[*delivery, byDue]
 	// The eligible deliveries, in the two orders that a view can ask for.
 	eligible      index[*delivery, byDue]
-	eligibleBySeq deliveryLog
+	eligibleBySeq index[*delivery, bySeq[*delivery]]
 	lanes         map[string]*lane
 }
 
 // lane is the unfinished deliveries that share an ordering key. Here the order
 // of Seq is also that of EventSeq.
 type lane struct {
-	pending  deliveryLog
+	pending  index[*delivery, bySeq[*delivery]]
 	inFlight int
 }
 
@@ -124,6 +124,16 @@ func (q *queue) newestDue(now time.Time, n int) []*delivery {
 		}
 	}
 	return due
+}
+
+// successors returns the first pending delivery of each key that is in flight.
+func (q *queue) successors() (next []*delivery) {
+	for _, d := range q.inFlight {
+		if l := q.lanes[d.OrderingKey]; l != nil && len(l.pending) > 0 && !slices.Contains(next, l.pending[0]) {
+			next = append(next, l.pending[0])
+		}
+	}
+	return next
 }
 
 // earliest returns the first DueAt of the eligible and in-flight deliveries.

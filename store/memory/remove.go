@@ -15,13 +15,32 @@ func (s *Store) Prune(ctx context.Context, req store.PruneRequest) (store.PruneR
 	}
 	defer s.mu.Unlock()
 
+	cutoff := clock().Add(-req.Age)
+	res := s.prune(s.events, req, cutoff)
+	if res.Next == 0 {
+		s.pruneEndpoints(cutoff, req.Limit)
+	}
+	return res, nil
+}
+
+// PruneTenant implements [store.Remover].
+func (s *Store) PruneTenant(ctx context.Context, tenant string, req store.PruneRequest) (store.PruneResult, error) {
+	if err := s.lock(ctx); err != nil {
+		return store.PruneResult{}, err
+	}
+	defer s.mu.Unlock()
+
+	return s.prune(s.tenant(tenant).events, req, clock().Add(-req.Age)), nil
+}
+
+// prune removes what has expired among some events, which are in order of Seq.
+func (s *Store) prune(events []*event, req store.PruneRequest, cutoff time.Time) store.PruneResult {
 	var (
-		cutoff  = clock().Add(-req.Age)
 		last    = req.After
 		expired []*event
 		res     store.PruneResult
 	)
-	for examined, ev := range beyond(s.events, req.After, false) {
+	for examined, ev := range beyond(events, req.After, false) {
 		if ev.CreatedAt.After(cutoff) {
 			break
 		}
@@ -41,10 +60,7 @@ func (s *Store) Prune(ctx context.Context, req store.PruneRequest) (store.PruneR
 		removed.Position = max(removed.Position, ev.Seq)
 	}
 	res.Removed = len(expired)
-	if res.Next == 0 {
-		s.pruneEndpoints(cutoff, req.Limit)
-	}
-	return res, nil
+	return res
 }
 
 func (ev *event) finishedBy(cutoff time.Time) bool {
@@ -82,12 +98,41 @@ func (s *Store) Erase(ctx context.Context, req store.EraseRequest) (store.EraseR
 	return store.EraseResult{}, nil
 }
 
+// EraseEvents implements [store.Remover].
+func (s *Store) EraseEvents(ctx context.Context, req store.EraseEventsRequest) (store.EraseEventsResult, error) {
+	if err := s.lock(ctx); err != nil {
+		return store.EraseEventsResult{}, err
+	}
+	defer s.mu.Unlock()
+
+	var selected index[*event, bySeq[*event]]
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(req.IDs))) {
+		if ev := s.names[name{tenant: req.Tenant, id: id}]; ev != nil {
+			selected.add(ev)
+		}
+	}
+	for _, ev := range s.withRarest(req.Labels) {
+		if len(selected) > req.Limit {
+			break
+		}
+		if ev.Tenant == req.Tenant && ev.has(req.Labels) {
+			selected.add(ev)
+		}
+	}
+	res := store.EraseEventsResult{Erased: min(len(selected), req.Limit), More: len(selected) > req.Limit}
+	for _, ev := range selected[:res.Erased] {
+		s.removeEvent(ev)
+	}
+	return res, nil
+}
+
 // removeEvent takes an event, its deliveries and their attempts out of every
 // index.
 func (s *Store) removeEvent(ev *event) {
 	t := s.tenant(ev.Tenant)
 	s.events.remove(ev)
 	t.events.remove(ev)
+	s.removeLabels(ev)
 	for _, n := range namesOf(ev.Event) {
 		delete(s.names, n)
 	}

@@ -80,12 +80,17 @@ func (s *Store) view(l loaded, target store.Target, now time.Time) store.View {
 			named = append(named, ep.deliveries[i])
 		}
 	}
+	var successors []*delivery
+	if target.Successors {
+		successors = ep.queue.successors()
+	}
 	return store.View{
-		Endpoint: copyEndpoint(ep.Endpoint),
-		Settings: copySettings(s.tenant(ep.Tenant).settings),
-		InFlight: l.show(ep.queue.inFlight),
-		Due:      l.show(due(now, target.Due)),
-		Named:    l.show(named),
+		Endpoint:   copyEndpoint(ep.Endpoint),
+		Settings:   copySettings(s.tenant(ep.Tenant).settings),
+		InFlight:   l.show(ep.queue.inFlight),
+		Due:        l.show(due(now, target.Due)),
+		Named:      l.show(named),
+		Successors: l.show(successors),
 	}
 }
 

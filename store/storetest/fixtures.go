@@ -43,6 +43,7 @@ func endpointAt(key store.Key) store.Endpoint {
 // entry is an event to append, with the deliveries that Route returns for it.
 type entry struct {
 	store.Event
+	labels     []store.Label
 	deliveries []store.Delivery
 }
 
@@ -96,12 +97,16 @@ func (e entry) stored(seq int64, now time.Time) entry {
 }
 
 func appendRequest(entries ...entry) store.AppendRequest {
-	return store.AppendRequest{
+	req := store.AppendRequest{
 		Events: pluck(entries, func(e entry) store.Event { return e.Event }),
 		Route: func(i int, _ store.Routing) ([]store.Delivery, error) {
 			return slices.Clone(entries[i].deliveries), nil
 		},
 	}
+	if slices.ContainsFunc(entries, func(e entry) bool { return len(e.labels) > 0 }) {
+		req.Labels = pluck(entries, func(e entry) []store.Label { return e.labels })
+	}
+	return req
 }
 
 // routedAfter has a request call before each time that it is asked to route.

@@ -65,6 +65,17 @@ func (m *model) view(t store.Target) store.View {
 	}
 }
 
+// successors is View.Successors, by Seq.
+func (m *model) successors(key store.Key) []store.Delivery {
+	own := m.of(key)
+	return filter(own, func(d store.Delivery) bool {
+		lane := filter(own, func(o store.Delivery) bool { return o.OrderingKey == d.OrderingKey })
+		pending := filter(lane, func(o store.Delivery) bool { return o.Status == store.StatusPending })
+		return d.OrderingKey != "" && len(pending) > 0 && pending[0].Seq == d.Seq &&
+			slices.ContainsFunc(lane, func(o store.Delivery) bool { return o.Status == store.StatusInFlight })
+	})
+}
+
 func (m *model) write(c store.Change) {
 	m.endpoints[c.Endpoint.Key()], m.exact[c.Endpoint.Key()] = c.Endpoint, true
 	for _, d := range c.Deliveries {

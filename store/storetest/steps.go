@@ -252,12 +252,14 @@ func (s *session) erase(tenant string, limit int) (more bool) {
 }
 
 func (s *session) eraseAll(tenant string, limit int) {
-	for range plenty {
+	// A store may erase one event at a time, and no check has as many as this.
+	const calls = 20 * plenty
+	for range calls {
 		if !s.erase(tenant, limit) {
 			return
 		}
 	}
-	s.failf(20, "Erase of %q still reports More after %d calls", tenant, plenty)
+	s.failf(20, "Erase of %q still reports More after %d calls", tenant, calls)
 }
 
 // snapshot is all that can be read of one tenant.

@@ -42,7 +42,7 @@ type check struct {
 
 func checks() []check {
 	return slices.Concat(callChecks, recordChecks, appendChecks, queueChecks, modelChecks,
-		updateChecks, endpointChecks, listingChecks, feedChecks, pruneChecks, eraseChecks)
+		updateChecks, endpointChecks, listingChecks, feedChecks, pruneChecks, eraseChecks, optionalChecks, removerChecks)
 }
 
 // patience is how long a check may take before it counts as hung.

@@ -36,7 +36,7 @@ func assertCites(t *testing.T, rule int, c check, st store.Store) {
 }
 
 func TestABrokenStoreFailsWithTheRuleThatItBreaks(t *testing.T) {
-	for _, broken := range brokenStores {
+	for _, broken := range slices.Concat(brokenStores, brokenOptions) {
 		t.Run(broken.name, func(t *testing.T) {
 			for _, run := range broken.caughtBy {
 				assertCites(t, broken.rule, checkOf(t, run), broken.wrap(memory.New()))
@@ -59,7 +59,7 @@ func TestAWatcherThatNeverStopsFailsInsteadOfHanging(t *testing.T) {
 
 func TestEveryCheckAndEveryRuleHasAStoreThatFailsIt(t *testing.T) {
 	proven, cited := by(watcherStops), map[int]bool{}
-	for _, broken := range brokenStores {
+	for _, broken := range slices.Concat(brokenStores, brokenOptions) {
 		proven, cited[broken.rule] = append(proven, broken.caughtBy...), true
 	}
 	for _, c := range checks() {
@@ -73,7 +73,7 @@ func TestEveryCheckAndEveryRuleHasAStoreThatFailsIt(t *testing.T) {
 func TestAStoreThatTakesEveryLibertyPasses(t *testing.T) {
 	Run(t, func(*testing.T) store.Store {
 		var st store.Store = memory.New()
-		for _, liberty := range []func(*patched){ownClock, unspecified, shortPages, listsEarly, honoursIfFree, rehearsals} {
+		for _, liberty := range []func(*patched){ownClock, unspecified, shortPages, listsEarly, honoursIfFree, rehearsals, ignoresOptions} {
 			st = patch(liberty)(st)
 		}
 		return watching{st}

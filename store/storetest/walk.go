@@ -137,7 +137,7 @@ func (w *walker) putOne() {
 }
 
 func (w *walker) someTarget(key store.Key) store.Target {
-	t := store.Target{Key: key, Due: pick(w, 0, 1, 2, plenty, plenty), Newest: w.chance(25)}
+	t := store.Target{Key: key, Due: pick(w, 0, 1, 2, plenty, plenty), Newest: w.chance(25), Successors: w.step%2 == 0}
 	own := w.model.of(key)
 	// The newest reach finished deliveries that have successors in the queue.
 	for _, pool := range [][]store.Delivery{
@@ -182,9 +182,11 @@ func (w *walker) updateSome() {
 	changes, refuse := pluck(want, w.someChange), w.chance(5)
 
 	var got []store.View
+	var successors [][]store.Delivery
 	res, err := w.store.Update(w.ctx, store.UpdateRequest{Targets: targets, Apply: func(_ time.Time, views []store.View) ([]store.Change, error) {
+		successors = pluck(views, func(v store.View) []store.Delivery { return bySeq(v.Successors) })
 		got = pluck(views, func(v store.View) store.View {
-			v.InFlight, v.Named = bySeq(v.InFlight), bySeq(v.Named)
+			v.InFlight, v.Named, v.Successors = bySeq(v.InFlight), bySeq(v.Named), nil
 			return v
 		})
 		if refuse || difference(got, want) != "" {
@@ -198,6 +200,9 @@ func (w *walker) updateSome() {
 	same(w.session, 13, w.at("the number of views"), len(got), len(want))
 	for i, t := range targets {
 		w.compareView(t, got[i], want[i])
+		if t.Successors && len(successors[i]) > 0 {
+			same(w.session, 14, w.at("View.Successors"), successors[i], w.model.successors(t.Key))
+		}
 	}
 	if refuse {
 		w.refused("Update", err)

@@ -7,7 +7,9 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 )
 
@@ -22,6 +24,23 @@ type Call[T any] struct {
 	done chan error
 	mu   sync.Mutex
 	left bool
+	// panicked is set once a callback has panicked.
+	panicked *callbackPanic
+}
+
+// callbackPanic carries a panic from the worker's goroutine to the caller's.
+type callbackPanic struct {
+	value any
+	stack []byte
+}
+
+func (p *callbackPanic) Error() string {
+	return fmt.Sprintf("%v\n\nraised in a callback of the store, on this stack:\n%s", p.value, p.stack)
+}
+
+func (p *callbackPanic) Unwrap() error {
+	err, _ := p.value.(error)
+	return err
 }
 
 // Waiting reports whether the caller still wants an answer.
@@ -32,13 +51,34 @@ func (c *Call[T]) Context() context.Context { return c.ctx }
 
 // Use runs f while the caller is certain not to return, or returns the error
 // that the caller left with. The caller's callbacks may only run inside it.
-func (c *Call[T]) Use(f func() error) error {
+//
+// If f panics, Use returns an error and [Queue.Do] panics in the caller.
+func (c *Call[T]) Use(f func() error) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.left {
 		return c.ctx.Err()
 	}
+	if c.panicked != nil {
+		return c.panicked
+	}
+	defer func() {
+		if value := recover(); value != nil {
+			c.panicked = &callbackPanic{value: value, stack: debug.Stack()}
+			err = c.panicked
+		}
+	}()
 	return f()
+}
+
+// leave ends the use of the caller's callbacks, and passes on their panic.
+func (c *Call[T]) leave() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.left = true
+	if c.panicked != nil {
+		panic(c.panicked)
+	}
 }
 
 // Finish answers the caller. Call it once.
@@ -108,13 +148,11 @@ func (q *Queue[T]) Do(ctx context.Context, value T) error {
 	if !q.submit(c) {
 		return ErrClosed
 	}
+	defer c.leave()
 	select {
 	case err := <-c.done:
 		return err
 	case <-ctx.Done():
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.left = true
 		return ctx.Err()
 	}
 }

@@ -1,4 +1,4 @@
-// Package sqlstore holds what the SQLite and PostgreSQL stores have in common.
+// Package sqlstore holds what the SQL stores have in common.
 package sqlstore
 
 import (
@@ -66,26 +66,4 @@ func Apply(req store.UpdateRequest, now time.Time, views []store.View) ([]store.
 func SameButNotBefore(a, b *store.Endpoint) bool {
 	return a.DisabledReason == b.DisabledReason && a.Paused == b.Paused && a.Failures == b.Failures &&
 		a.CreatedAt.Equal(b.CreatedAt) && a.DeletedAt.Equal(b.DeletedAt) && bytes.Equal(a.Extra, b.Extra)
-}
-
-// Schema is the version record of a database.
-type Schema struct {
-	// Version counts the migrations that have run.
-	Version int
-	// Oldest is the lowest version whose code can still use the database.
-	Oldest int
-}
-
-// Check says whether code that knows the given number of migrations can use,
-// or migrate, the database. Rolling deploys and rollbacks run old code on a
-// newer schema, so only one that says it has moved on is refused.
-func (s Schema) Check(known int) error {
-	if s.Oldest > known {
-		return fmt.Errorf("the database has Outhook schema version %d, which needs a release that knows version %d; this one knows %d, so upgrade it",
-			s.Version, s.Oldest, known)
-	}
-	if s.Version < 0 {
-		return fmt.Errorf("the database has an impossible Outhook schema version, %d", s.Version)
-	}
-	return nil
 }

@@ -12,7 +12,8 @@ import (
 type Page[T any] struct {
 	Items []T
 	// Next is the After for the following page. It is set on the last page
-	// too, where it finds what is added later.
+	// too. In a list that runs oldest first, it then finds what is added later.
+	// In one that runs newest first, read the first page again to see that.
 	Next string
 	// More reports that the following page may have items already.
 	More bool

@@ -26,8 +26,8 @@ var (
 	ErrDisabled = errors.New("not accepting deliveries")
 	// ErrTooManyEndpoints reports that [Limits.MaxEndpoints] is reached.
 	ErrTooManyEndpoints = errors.New("too many endpoints")
-	// ErrCursorExpired reports that retention removed events beyond a feed
-	// cursor before they were read.
+	// ErrCursorExpired reports that a feed cursor would skip events, because
+	// retention removed them or an older backup was restored.
 	ErrCursorExpired = errors.New("retention removed events beyond this cursor")
 	// ErrKeyMissing reports that stored secrets are encrypted with a key that
 	// is not in [Config.EncryptionKeys].

@@ -3,8 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
+	"errors"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/match"
@@ -39,7 +38,7 @@ type FeedQuery struct {
 	// Until.
 	Since, Until time.Time
 	// After is the Next of the previous page. It may be kept for as long as
-	// events are, and survives a backup and restore.
+	// events are, and still works in a backup that was taken after it.
 	After string
 	// Limit is 100 by default, and at most 1,000.
 	Limit int
@@ -49,54 +48,52 @@ type FeedQuery struct {
 // that follows Next sees each event once, even one that commits late. A page
 // may be short or empty while More is set.
 //
-// If retention has removed events that the cursor had not reached, Feed returns
-// [ErrCursorExpired]; start again without one. It can also do so when removal
-// is under way among events as old as the cursor.
+// Feed returns [ErrCursorExpired] rather than skip events; start again without
+// a cursor. That happens if retention has removed events that the cursor had
+// not reached, or if the database was restored from a backup older than the
+// cursor and new events now lie behind it. It can also happen while retention
+// is removing events as old as the cursor.
 func (t *Tenant) Feed(ctx context.Context, q FeedQuery) (Page[StoredEvent], error) {
 	l := listingOf("feed", t)
 	limit, errLimit := cleanLimit(q.Limit)
 	types, errTypes := cleanPatterns("Types", q.Types)
 	since, errSince := cleanTime("Since", q.Since)
 	until, errUntil := cleanTime("Until", q.Until)
-	// The cursor also holds how many events had been removed when it was made.
-	position, removed, errCursor := l.numberPosition(q.After)
+	cursor, errCursor := l.feedCursor(q.After)
 	if err := cmp.Or(t.err, errLimit, errTypes, errSince, errUntil, errCursor); err != nil {
 		return Page[StoredEvent]{}, err
 	}
 
+	r := feedReader{store: t.d.store, query: store.EventQuery{Tenant: t.id, Since: since, Until: until}, start: cursor, cursor: cursor}
 	page := Page[StoredEvent]{Items: []StoredEvent{}, More: true}
-	size, resuming := 0, strings.TrimSpace(q.After) != ""
-	for reads := 0; page.More && len(page.Items) < limit && size < maxFeedPageBytes && reads < maxFeedReads; reads++ {
-		sq := store.EventQuery{Tenant: t.id, Since: since, Until: until, After: position, Limit: limit - len(page.Items)}
+	for size, reads := 0, 0; page.More && len(page.Items) < limit && size < maxFeedPageBytes && reads < maxFeedReads; reads++ {
+		want := limit - len(page.Items)
 		if len(types) > 0 {
-			sq.Limit = max(sq.Limit, defaultPage)
+			want = max(want, defaultPage)
 		}
-		result, err := t.d.store.Events(ctx, sq)
+		result, err := r.read(ctx, want)
+		if reads > 0 && errors.Is(err, ErrCursorExpired) {
+			break // the next call reports it
+		}
 		if err != nil {
 			return Page[StoredEvent]{}, err
 		}
-		if reads == 0 && !resuming {
-			removed = result.Removed.Count
-		}
-		if result.Removed.Count != removed && result.Removed.Position > position {
-			if reads == 0 {
-				return Page[StoredEvent]{}, fmt.Errorf("%w: start again without one", ErrCursorExpired)
-			}
-			break // the next call reports it
-		}
-		position, removed, page.More = result.Next, result.Removed.Count, result.More
-		for i, e := range result.Events {
+		for len(result.Events) > 0 && len(page.Items) < limit {
+			e := &result.Events[0]
 			if match.Any(types, e.Type) {
 				page.Items = append(page.Items, storedEventOf(&e.Event))
 				size += len(e.Payload)
 			}
-			if len(page.Items) == limit && i < len(result.Events)-1 {
-				position, page.More = e.Position, true
-				break
-			}
+			r.cursor.pass(e)
+			result.Events = result.Events[1:]
 		}
+		page.More = r.settle(&result)
 	}
-	page.Next = l.numberCursor(position, removed)
+	next, err := r.next(ctx)
+	if err != nil {
+		return Page[StoredEvent]{}, err
+	}
+	page.Next = next.encode(l)
 	return page, nil
 }
 

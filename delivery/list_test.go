@@ -227,10 +227,11 @@ func TestAMangledOrForeignCursorAndABadQueryAreRefused(t *testing.T) {
 // Users keep feed cursors, so one issued by any release has to stay valid.
 const storedFeedCursor = "MQAwZvMbAg"
 
-func TestTheFormatOfFeedCursorsDoesNotChange(t *testing.T) {
+func TestAFeedCursorOfTheFirstReleaseStaysValid(t *testing.T) {
 	r := newRig(t, delivery.Config{})
 	r.sendIDs("a", "b")
-	assert.Equal(t, storedFeedCursor, must(r.acme.Feed(r.ctx, delivery.FeedQuery{Limit: 1})).Next)
+	ids, _ := r.readFeed(delivery.FeedQuery{After: storedFeedCursor})
+	assert.Equal(t, []string{"b"}, ids)
 }
 
 func FuzzACursorIsRefusedByNameOrLeadsToAnotherThatWorks(f *testing.F) {

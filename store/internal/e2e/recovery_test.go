@@ -144,7 +144,7 @@ func (db database) contents(t *testing.T) (all []byte) {
 
 func TestAFeedCursorAndTheQueueSurviveADumpAndRestore(t *testing.T) {
 	t.Parallel()
-	rc, original, restored := newReceiver(t, nil), newPostgres(t), newPostgres(t)
+	rc, original := newReceiver(t, nil), newPostgres(t)
 	d := dispatcher(t, original.open(t), delivery.Config{})
 	rc.subscribe(d.Tenant("acme"), "shop")
 	read, unread := numbered("read", 10), numbered("unread", 10)
@@ -156,12 +156,7 @@ func TestAFeedCursorAndTheQueueSurviveADumpAndRestore(t *testing.T) {
 	readFeed(t, d.Tenant("acme"), cursor)
 	enqueue(t, d, events("acme", unread[5:]...)...)
 
-	restore := exec.Command(pgtest.Bin(t, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", string(restored))
-	restore.Stdin = bytes.NewReader(original.contents(t))
-	out, err := restore.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-
-	d = dispatcher(t, restored.open(t), delivery.Config{})
+	d = dispatcher(t, original.backedUp(t).open(t), delivery.Config{})
 	enqueue(t, d, event("acme", read[0]), event("acme", "new"))
 	got, _ := readFeed(t, d.Tenant("acme"), cursor)
 	assert.Equal(t, append(unread, "new"), got)

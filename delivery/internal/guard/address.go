@@ -140,7 +140,8 @@ const (
 )
 
 // specialBlocks follows IANA's IPv4 and IPv6 Special-Purpose Address
-// Registries of 2025-10-09, and adds multicast. The first match decides, so a
+// Registries of 2025-10-09, and adds multicast and the public address at which
+// Azure serves each of its machines. The first match decides, so a
 // globally reachable exception comes before the block that holds it. IPv6
 // blocks outside 2000::/3 are here only to give a better reason.
 var specialBlocks = []block{
@@ -148,6 +149,7 @@ var specialBlocks = []block{
 	{netip.MustParsePrefix("10.0.0.0/8"), private},
 	{netip.MustParsePrefix("100.64.0.0/10"), "a carrier-grade NAT address"},
 	{netip.MustParsePrefix("127.0.0.0/8"), loopback},
+	{netip.MustParsePrefix("168.63.129.16/32"), "a cloud platform's own address"}, // Azure
 	{netip.MustParsePrefix("169.254.0.0/16"), linkLocal},
 	{netip.MustParsePrefix("172.16.0.0/12"), private},
 	{netip.MustParsePrefix("192.0.0.9/32"), public},  // PCP anycast

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/net/idna"
 )
 
 const (
@@ -52,14 +53,15 @@ func (g Guard) ParseURL(raw string) (*url.URL, error) {
 }
 
 // ParseForm parses an HTTP or HTTPS URL, checking its form but not where it
-// leads. The errors of net/url quote their input, so none is passed on.
+// leads. An international name comes back in its ASCII form. The errors of
+// net/url quote their input, so none is passed on.
 func ParseForm(raw string) (*url.URL, error) {
 	raw = strings.TrimSpace(raw)
 	if err := checkText(raw); err != nil {
 		return nil, err
 	}
 	scheme, rest, ok := strings.Cut(raw, "://")
-	if scheme = lowerASCII(scheme); !ok || scheme != "https" && scheme != "http" {
+	if scheme = strings.ToLower(scheme); !ok || scheme != "https" && scheme != "http" {
 		return nil, errors.New("the URL must start with a scheme, and the scheme must be https:// or http://")
 	}
 	authority, target := rest, ""
@@ -77,11 +79,29 @@ func ParseForm(raw string) (*url.URL, error) {
 		return nil, errPort
 	}
 	if !strings.HasPrefix(u.Host, "[") {
-		if err := checkName(u.Hostname()); err != nil {
+		name, err := asciiName(u.Hostname())
+		if err != nil {
 			return nil, err
 		}
+		u.Host = name + strings.TrimPrefix(u.Host, u.Hostname())
 	}
 	return u, nil
+}
+
+// browserNames maps international names as the URL Standard does.
+var browserNames = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+
+// asciiName checks a host that is not in brackets, and returns the name that a
+// browser would look up for it.
+func asciiName(host string) (string, error) {
+	if err := checkName(host); err != nil || isASCII(host) {
+		return host, err
+	}
+	name, err := browserNames.ToASCII(host)
+	if err != nil {
+		return "", errHost
+	}
+	return name, checkName(name) // mapping can turn letters into digits, or into nothing
 }
 
 var (
@@ -111,7 +131,7 @@ func checkText(raw string) error {
 
 // checkTarget checks the path and query.
 func checkTarget(target string) error {
-	if !IsASCII(target) {
+	if !isASCII(target) {
 		return errors.New("the URL's path or query has a character outside ASCII: percent-encode it")
 	}
 	path, _, _ := strings.Cut(target, "?")
@@ -142,7 +162,6 @@ func explainAuthority(authority string) error {
 	return errHost
 }
 
-// checkName checks a host that is not in brackets.
 func checkName(host string) error {
 	if host == "" {
 		return errors.New("the URL has no host")
@@ -167,7 +186,7 @@ func checkName(host string) error {
 }
 
 // notInName allows underscores, which containers and some hosting providers
-// use, and international names, which net/http encodes. It leaves out the
+// use, and international names. It leaves out the
 // full-width forms, which are only another spelling of ASCII.
 func notInName(r rune) bool {
 	if r >= 0xff00 && r <= 0xffef {
@@ -188,57 +207,6 @@ func lastLabel(host string) string {
 	return host[strings.LastIndexByte(host, '.')+1:]
 }
 
-// Port returns the port that u names or implies, and whether it can be dialled.
-func Port(u *url.URL) (uint16, bool) {
-	switch port := u.Port(); {
-	case port != "":
-		n, err := strconv.ParseUint(port, 10, 16)
-		return uint16(n), err == nil && n != 0
-	case u.Scheme == "http":
-		return 80, true
-	}
-	return 443, true
-}
-
-// An Origin is a URL's scheme, host and port, in a form that compares with ==.
-type Origin struct {
-	scheme, host string
-	port         uint16
-}
-
-// OriginOf returns the origin of a URL from ParseURL or ParseForm.
-func OriginOf(u *url.URL) Origin {
-	host := u.Hostname()
-	if strings.HasPrefix(u.Host, "[") {
-		a, _ := netip.ParseAddr(host) // net/url has checked it
-		host = a.String()
-	} else {
-		host = lowerASCII(host)
-	}
-	port, _ := Port(u)
-	return Origin{u.Scheme, host, port}
-}
-
-// SameOrigin reports whether two URLs have the same scheme, host and port. A
-// malformed URL shares an origin with nothing.
-func SameOrigin(a, b string) bool {
-	ua, errA := ParseForm(a)
-	ub, errB := ParseForm(b)
-	return errA == nil && errB == nil && OriginOf(ua) == OriginOf(ub)
-}
-
-// IsASCII reports whether s is all ASCII.
-func IsASCII(s string) bool {
+func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
-}
-
-// lowerASCII leaves other letters alone, because Unicode's case rules join
-// names that the DNS keeps apart: İ.example is not i.example.
-func lowerASCII(s string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, s)
 }

@@ -202,3 +202,36 @@ func FuzzCheckURL(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, raw string) { checkVerdict(t, raw) })
 }
+
+func TestAnInternationalNameBecomesTheOneThatABrowserLooksUp(t *testing.T) {
+	// The expected names are those of the URL class in Node.js.
+	for typed, want := range map[string]string{
+		"İzmir.test":           "xn--izmir-7fd.test",
+		"BÜCHER.example:8443":  "xn--bcher-kva.example:8443",
+		"mu\u0308ller.example": "xn--mller-kva.example",
+		"faß.example":          "xn--fa-hia.example",
+		"my_app.bücher.test.":  "my_app.xn--bcher-kva.test.",
+	} {
+		u, err := Guard{}.ParseURL("https://" + typed + "/")
+		require.NoError(t, err, typed)
+		assert.Equal(t, want, u.Host)
+		assert.True(t, SameOrigin("https://"+typed, "https://"+want), typed)
+	}
+}
+
+func TestANameIsJudgedAfterItIsMapped(t *testing.T) {
+	for host, cause := range map[string]string{
+		"𝐥ocalhost": "loopback", "𝟏𝟎.0.0.𝟏": "private", "𝟐130706433": "numeric", "\u0308a.example": "not a valid name",
+	} {
+		_, err := Guard{}.CheckURL("https://" + host)
+		assert.ErrorContains(t, err, cause, host)
+	}
+}
+
+func TestAzuresPlatformAddressIsRefusedInEveryForm(t *testing.T) {
+	for _, host := range []string{"168.63.129.16", "[::ffff:168.63.129.16]", "[64:ff9b::168.63.129.16]"} {
+		_, err := Guard{}.CheckURL("https://" + host)
+		assert.ErrorContains(t, err, "cloud platform", host)
+	}
+	assert.NoError(t, Guard{}.CheckAddr(netip.MustParseAddr("168.63.129.17")))
+}

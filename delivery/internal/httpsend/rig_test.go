@@ -1,4 +1,4 @@
-package delivery
+package httpsend
 
 import (
 	"context"
@@ -20,10 +20,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// An httpRig is a loopback receiver and a transport that may reach it and
+// A rig is a loopback receiver and a transport that may reach it and
 // nothing else. The receiver's certificate is for example.com and 127.0.0.1.
-type httpRig struct {
-	*HTTPTransport
+type rig struct {
+	*Client
 	server   *httptest.Server
 	accepted atomic.Int64
 }
@@ -47,9 +47,9 @@ func overEachProtocol(t *testing.T, test func(t *testing.T, protocol string)) {
 	}
 }
 
-func newHTTPRig(t *testing.T, protocol string, handler http.HandlerFunc, adjust ...func(*httptest.Server)) *httpRig {
+func newRig(t *testing.T, protocol string, handler http.HandlerFunc, adjust ...func(*httptest.Server)) *rig {
 	t.Helper()
-	r := &httpRig{server: httptest.NewUnstartedServer(handler)}
+	r := &rig{server: httptest.NewUnstartedServer(handler)}
 	r.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	r.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -69,15 +69,15 @@ func newHTTPRig(t *testing.T, protocol string, handler http.HandlerFunc, adjust 
 		r.server.CloseClientConnections()
 		r.server.Close()
 	})
-	r.reconfigure(t, func(*HTTPConfig) {})
+	r.reconfigure(t, func(*Config) {})
 	return r
 }
 
 // reconfigure replaces the rig's transport. Its dialer connects only to the
 // receiver and to the other servers given.
-func (r *httpRig) reconfigure(t *testing.T, change func(*HTTPConfig), others ...net.Listener) {
+func (r *rig) reconfigure(t *testing.T, change func(*Config), others ...net.Listener) {
 	t.Helper()
-	cfg := HTTPConfig{
+	cfg := Config{
 		AllowHTTP:     true,
 		AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 		TLS:           &tls.Config{RootCAs: x509.NewCertPool()},
@@ -88,7 +88,7 @@ func (r *httpRig) reconfigure(t *testing.T, change func(*HTTPConfig), others ...
 	}
 	change(&cfg)
 	var err error
-	r.HTTPTransport, err = NewHTTPTransport(cfg)
+	r.Client, err = New(cfg)
 	require.NoError(t, err)
 	t.Cleanup(r.CloseIdleConnections)
 
@@ -102,7 +102,7 @@ func (r *httpRig) reconfigure(t *testing.T, change func(*HTTPConfig), others ...
 }
 
 // urlAt returns the receiver's URL with another authority before the port.
-func (r *httpRig) urlAt(host string) string {
+func (r *rig) urlAt(host string) string {
 	_, port, _ := net.SplitHostPort(r.server.Listener.Addr().String())
 	if r.server.TLS == nil {
 		return "http://" + host + ":" + port
@@ -110,12 +110,12 @@ func (r *httpRig) urlAt(host string) string {
 	return "https://" + host + ":" + port
 }
 
-func (r *httpRig) post(ctx context.Context, url string) (*Response, error) {
+func (r *rig) post(ctx context.Context, url string) (*Response, error) {
 	return r.Send(ctx, &Request{URL: url, Body: []byte("{}")})
 }
 
 // mustPost has a deadline so distant that a Send which waited for it would hang the test.
-func (r *httpRig) mustPost(t *testing.T, url string) *Response {
+func (r *rig) mustPost(t *testing.T, url string) *Response {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
@@ -124,7 +124,7 @@ func (r *httpRig) mustPost(t *testing.T, url string) *Response {
 	return resp
 }
 
-func (r *httpRig) mustTimeOut(t *testing.T, url string) {
+func (r *rig) mustTimeOut(t *testing.T, url string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), rigTimeout)
 	defer cancel()
@@ -185,11 +185,11 @@ func (l *dialLog) all() []string {
 func requireTransientSend(t *testing.T, err error, text string) {
 	t.Helper()
 	require.ErrorContains(t, err, text)
-	require.Equal(t, classOf(io.EOF), classOf(err), "%v", err)
+	require.False(t, IsForbidden(err), "%v", err)
 }
 
 func requireFatalSend(t *testing.T, err error, text string) {
 	t.Helper()
 	require.ErrorContains(t, err, text)
-	require.Equal(t, classOf(Fatal(io.EOF)), classOf(err), "%v", err)
+	require.True(t, IsForbidden(err), "%v", err)
 }

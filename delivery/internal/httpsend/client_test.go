@@ -1,4 +1,4 @@
-package delivery
+package httpsend
 
 import (
 	"bytes"
@@ -22,14 +22,14 @@ func TestSendPostsTheRequestAsGivenAndReturnsTheAnswer(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
 		const target = "//a/../b%2fc%7E;x?z=1&a=%zz+{|}"
 		body := []byte(`{"z":1, "a":"<ñ>&","n":9007199254740993,"f":1.10}`)
-		r := newHTTPRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
+		r := newRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
 			got, _ := io.ReadAll(req.Body)
 			assert.Equal(t, body, got)
 			assert.Equal(t, http.MethodPost, req.Method)
 			assert.Equal(t, target, req.RequestURI)
 			assert.Equal(t, protocol == overHTTP2, req.ProtoMajor == 2)
 			assert.Equal(t, http.Header{
-				"Content-Length": {fmt.Sprint(len(body))}, "User-Agent": {"test"}, "Webhook-Id": {"evt_1"},
+				"Accept": {"*/*"}, "Content-Length": {fmt.Sprint(len(body))}, "User-Agent": {"test"}, "Webhook-Id": {"evt_1"},
 			}, req.Header)
 			w.Header().Set("Retry-After", "3")
 			http.Error(w, "later", http.StatusTooManyRequests)
@@ -47,11 +47,11 @@ func TestSendPostsTheRequestAsGivenAndReturnsTheAnswer(t *testing.T) {
 
 func TestSendReachesHostsAsPeopleTypeThem(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
-		r := newHTTPRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
+		r := newRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
 			host, _, _ := strings.Cut(req.Host, ":")
 			_, _ = io.WriteString(w, host+req.RequestURI)
 		})
-		r.reconfigure(t, func(cfg *HTTPConfig) { cfg.TLS.ServerName = "example.com" })
+		r.reconfigure(t, func(cfg *Config) { cfg.TLS.ServerName = "example.com" })
 		for typed, want := range map[string]string{
 			"My_App.example": "My_App.example/",
 			"example.com.":   "example.com./",
@@ -62,7 +62,7 @@ func TestSendReachesHostsAsPeopleTypeThem(t *testing.T) {
 			assert.Equal(t, want, string(r.mustPost(t, url).Body))
 		}
 
-		// A decomposed letter is encoded one way to dial and another way to find an HTTP/2 connection.
+		// A decomposed letter has two encodings, which must not cause a second connection.
 		before := r.accepted.Load()
 		_, err := r.post(t.Context(), r.urlAt("mu\u0308ller.example"))
 		require.NoError(t, err)
@@ -71,7 +71,7 @@ func TestSendReachesHostsAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestSendTurnsUserinfoIntoBasicAuthentication(t *testing.T) {
-	r := newHTTPRig(t, overHTTP2, func(w http.ResponseWriter, req *http.Request) {
+	r := newRig(t, overHTTP2, func(w http.ResponseWriter, req *http.Request) {
 		_, _ = io.WriteString(w, req.Header.Get("Authorization"))
 	})
 	url := r.urlAt("Aladdin:open%20sesame@example.com")
@@ -88,10 +88,10 @@ func TestSendTurnsUserinfoIntoBasicAuthentication(t *testing.T) {
 }
 
 func TestSendFollowsNoRedirect(t *testing.T) {
-	second := newHTTPRig(t, overPlainHTTP, answerNoContent)
+	second := newRig(t, overPlainHTTP, answerNoContent)
 	for _, status := range []int{301, 302, 303, 307, 308} {
-		r := newHTTPRig(t, overPlainHTTP, http.RedirectHandler(second.server.URL, status).ServeHTTP)
-		r.reconfigure(t, func(*HTTPConfig) {}, second.server.Listener)
+		r := newRig(t, overPlainHTTP, http.RedirectHandler(second.server.URL, status).ServeHTTP)
+		r.reconfigure(t, func(*Config) {}, second.server.Listener)
 		assert.Equal(t, status, r.mustPost(t, r.server.URL).Status)
 	}
 	assert.Zero(t, second.accepted.Load())
@@ -140,7 +140,7 @@ func TestSendReturnsTheStatusWhateverTheBodyDoes(t *testing.T) {
 			t.Parallel()
 			overEachProtocol(t, func(t *testing.T, protocol string) {
 				var requests atomic.Int64
-				r := newHTTPRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
+				r := newRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
 					requests.Add(1)
 					c.handler(w, req)
 				})
@@ -162,14 +162,14 @@ func TestSendReturnsTheStatusOfAnUnusualReply(t *testing.T) {
 		"HTTP/1.1 302 Found\r\nLocation: ::\r\n\r\n":                          302,
 		"HTTP/1.1 999\r\n\r\n":                                                999,
 	} {
-		r := newHTTPRig(t, overPlainHTTP, answerRawly(func(*http.Request) string { return reply }))
+		r := newRig(t, overPlainHTTP, answerRawly(func(*http.Request) string { return reply }))
 		assert.Equal(t, status, r.mustPost(t, r.server.URL).Status, reply)
 	}
 }
 
 func TestSendReturnsAStatusThatComesBeforeTheRequestIsRead(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
-		r := newHTTPRig(t, protocol, func(w http.ResponseWriter, _ *http.Request) {
+		r := newRig(t, protocol, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
 		})
 		resp, err := r.Send(t.Context(), &Request{URL: r.server.URL, Body: bytes.Repeat([]byte("x"), 5<<20)})
@@ -180,7 +180,7 @@ func TestSendReturnsAStatusThatComesBeforeTheRequestIsRead(t *testing.T) {
 
 func TestSendBoundsTheResponseHeaders(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
-		r := newHTTPRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
+		r := newRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
 			w.Header().Set("Filler", strings.Repeat("x", len(req.URL.Path)*16<<10))
 		})
 		assert.Len(t, r.mustPost(t, r.server.URL+"/a").Header.Get("Filler"), 32<<10)
@@ -203,7 +203,7 @@ func TestSendErrorsHoldNoSecret(t *testing.T) {
 		"bad header value": {nil, http.Header{"Token": {"marker\n"}}, "invalid header"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newHTTPRig(t, overPlainHTTP, answerRawly(c.reply))
+			r := newRig(t, overPlainHTTP, answerRawly(c.reply))
 			_, err := r.Send(t.Context(), &Request{URL: r.urlAt("marker:marker@example.com") + "/marker?marker", Header: c.header})
 			requireTransientSend(t, err, c.cause)
 			assert.NotContains(t, fmt.Sprintf("%v %+v %#v", err, err, err), "marker")
@@ -214,7 +214,7 @@ func TestSendErrorsHoldNoSecret(t *testing.T) {
 func TestSendEndsWithItsContext(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
 		ctx, cancel := context.WithCancel(t.Context())
-		r := newHTTPRig(t, protocol, func(_ http.ResponseWriter, req *http.Request) {
+		r := newRig(t, protocol, func(_ http.ResponseWriter, req *http.Request) {
 			_, _ = io.Copy(io.Discard, req.Body)
 			if req.URL.Path == "/cancel" {
 				cancel()
@@ -228,19 +228,19 @@ func TestSendEndsWithItsContext(t *testing.T) {
 }
 
 func TestSendVerifiesTheReceiversCertificate(t *testing.T) {
-	r := newHTTPRig(t, overHTTP2, answerNoContent)
+	r := newRig(t, overHTTP2, answerNoContent)
 	assert.Equal(t, http.StatusNoContent, r.mustPost(t, r.urlAt("example.com")).Status)
 
 	_, err := r.post(t.Context(), r.urlAt("other.example"))
 	requireTransientSend(t, err, "not other.example")
 
-	r.reconfigure(t, func(cfg *HTTPConfig) { cfg.TLS = nil })
+	r.reconfigure(t, func(cfg *Config) { cfg.TLS = nil })
 	_, err = r.post(t.Context(), r.urlAt("example.com"))
 	requireTransientSend(t, err, "failed to verify certificate")
 }
 
 func TestSendPresentsAClientCertificateOverHTTP2(t *testing.T) {
-	r := newHTTPRig(t, overHTTP2, func(w http.ResponseWriter, req *http.Request) {
+	r := newRig(t, overHTTP2, func(w http.ResponseWriter, req *http.Request) {
 		_, _ = fmt.Fprint(w, req.Proto, req.TLS.PeerCertificates[0].Subject.Organization)
 	}, func(s *httptest.Server) { s.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert} })
 
@@ -248,7 +248,7 @@ func TestSendPresentsAClientCertificateOverHTTP2(t *testing.T) {
 	requireTransientSend(t, err, "")
 
 	var given *tls.Config
-	r.reconfigure(t, func(cfg *HTTPConfig) {
+	r.reconfigure(t, func(cfg *Config) {
 		cfg.TLS.Certificates = r.server.TLS.Certificates
 		given = cfg.TLS
 	})
@@ -256,23 +256,23 @@ func TestSendPresentsAClientCertificateOverHTTP2(t *testing.T) {
 	assert.Empty(t, given.NextProtos, "the caller's config is not changed")
 }
 
-func TestNewHTTPTransportRefusesAConfigThatCannotWork(t *testing.T) {
-	for cause, cfg := range map[string]HTTPConfig{
+func TestNewRefusesAConfigThatCannotWork(t *testing.T) {
+	for cause, cfg := range map[string]Config{
 		"AllowNetworks.*valid": {AllowNetworks: make([]netip.Prefix, 1)},
 		"Proxy.*scheme":        {Proxy: "socks5://u:marker@proxy.example"},
 		"Proxy.*port":          {Proxy: "http://u:marker@proxy.example:99999"},
 		"Proxy.*path":          {Proxy: "http://proxy.example/marker.pac"},
 	} {
-		_, err := NewHTTPTransport(cfg)
+		_, err := New(cfg)
 		require.Error(t, err)
 		assert.Regexp(t, cause, err.Error())
 		assert.NotContains(t, err.Error(), "marker")
 	}
 }
 
-// BenchmarkHTTPTransport compares Send with a bare http.Client. Both figures
+// BenchmarkSend compares Send with a bare http.Client. Both figures
 // include the receiver's work.
-func BenchmarkHTTPTransport(b *testing.B) {
+func BenchmarkSend(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(answerNoContent))
 	defer server.Close()
 	ctx, cancel := context.WithTimeout(b.Context(), time.Hour)
@@ -280,7 +280,7 @@ func BenchmarkHTTPTransport(b *testing.B) {
 	req := &Request{URL: server.URL + "/hooks", Header: http.Header{"Webhook-Id": {"evt_1"}}, Body: make([]byte, 1<<10)}
 
 	b.Run("Send", func(b *testing.B) {
-		transport, err := NewHTTPTransport(HTTPConfig{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
+		transport, err := New(Config{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
 		require.NoError(b, err)
 		b.ReportAllocs()
 		for b.Loop() {

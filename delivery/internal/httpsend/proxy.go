@@ -1,4 +1,4 @@
-package delivery
+package httpsend
 
 import (
 	"bufio"
@@ -52,10 +52,14 @@ func basicAuth(user *url.Userinfo) string {
 }
 
 // connectThroughProxy returns a tunnel to an address that the guard has passed.
+//
+// A proxy that cannot be reached, hangs up or wants other credentials is the
+// sender's fault. Any other status is about this one target, and so is silence,
+// because a proxy answers only once it has reached the target.
 func (d *guardedDialer) connectThroughProxy(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	conn, err := d.dialProxy(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("proxy: %w", err)
+		return nil, SenderFault(fmt.Errorf("proxy: %w", err))
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err = d.proxy.openTunnel(conn, to)
@@ -69,7 +73,7 @@ func (d *guardedDialer) connectThroughProxy(ctx context.Context, to netip.AddrPo
 	return conn, nil
 }
 
-// dialProxy asks no guard: the host chose the proxy, not a customer.
+// dialProxy asks no guard: the application chose the proxy, not a customer.
 func (d *guardedDialer) dialProxy(ctx context.Context) (net.Conn, error) {
 	addrs, err := d.resolve(ctx, d.proxy.host)
 	if err != nil {
@@ -85,18 +89,22 @@ func (d *guardedDialer) dialProxy(ctx context.Context) (net.Conn, error) {
 func (p *proxy) openTunnel(conn net.Conn, to netip.AddrPort) error {
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Host: to.String()}, Header: p.header}
 	if err := req.Write(conn); err != nil {
-		return err
+		return SenderFault(err)
 	}
 	// The buffer can be dropped afterwards: in TLS and HTTP the client speaks first.
 	reply := &io.LimitedReader{R: conn, N: maxResponseHeaderBytes}
 	resp, err := http.ReadResponse(bufio.NewReader(reply), req)
 	if err != nil {
-		return fmt.Errorf("reading the answer to CONNECT: %w", withoutQuotes(err))
+		return SenderFault(fmt.Errorf("reading the answer to CONNECT: %w", withoutQuotes(err)))
 	}
 	reply.N = 0 // Closing the body reads it to its end, and what follows is the tunnel.
 	_ = resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("CONNECT was refused with status %d", resp.StatusCode)
+	if resp.StatusCode/100 == 2 {
+		return nil
 	}
-	return nil
+	err = fmt.Errorf("CONNECT was refused with status %d", resp.StatusCode)
+	if resp.StatusCode == http.StatusProxyAuthRequired {
+		return SenderFault(err)
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-package delivery
+package httpsend
 
 import (
 	"context"
@@ -17,9 +17,9 @@ import (
 )
 
 // newOfflineTransport returns a transport that opens no socket: connect stands in for the network.
-func newOfflineTransport(t *testing.T, cfg HTTPConfig, connect connectFunc) (*HTTPTransport, *dialLog) {
+func newOfflineTransport(t *testing.T, cfg Config, connect connectFunc) (*Client, *dialLog) {
 	t.Helper()
-	transport, err := NewHTTPTransport(cfg)
+	transport, err := New(cfg)
 	require.NoError(t, err)
 	dialled := &dialLog{}
 	transport.dialer.connect = dialled.recording(connect)
@@ -45,7 +45,7 @@ func TestSendDialsNothingThatTheGuardRefuses(t *testing.T) {
 		{"https://a.example", "fe80::1%eth0", "AllowNetworks"},
 	} {
 		for _, proxy := range []string{"", "http://10.9.9.9:3128"} {
-			transport, dialled := newOfflineTransport(t, HTTPConfig{Resolver: resolveTo(c.resolved), Proxy: proxy}, connectRefused)
+			transport, dialled := newOfflineTransport(t, Config{Resolver: resolveTo(c.resolved), Proxy: proxy}, connectRefused)
 			_, err := transport.Send(t.Context(), &Request{URL: c.url + "/marker"})
 			requireFatalSend(t, err, c.cause)
 			assert.NotContains(t, err.Error(), "marker")
@@ -57,7 +57,7 @@ func TestSendDialsNothingThatTheGuardRefuses(t *testing.T) {
 func TestSendTriesOnlyTheAllowedAddressesOfANameWithFamiliesInTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		resolver := resolveTo("10.0.0.1", "2600::1", "2600::2", "::1", "2600::3", "::ffff:8.8.8.8", "8.8.4.4")
-		transport, dialled := newOfflineTransport(t, HTTPConfig{Resolver: resolver}, connectRefused)
+		transport, dialled := newOfflineTransport(t, Config{Resolver: resolver}, connectRefused)
 		_, err := transport.Send(t.Context(), &Request{URL: "https://a.example"})
 		requireTransientSend(t, err, "connection refused")
 		assert.Equal(t, []string{"2600::1", "8.8.8.8", "2600::2", "8.8.4.4", "2600::3"}, dialled.all())
@@ -69,16 +69,16 @@ func TestSendTriesABoundedNumberOfAddresses(t *testing.T) {
 	for i := range 200 {
 		many = append(many, fmt.Sprint("8.8.8.", i))
 	}
-	transport, dialled := newOfflineTransport(t, HTTPConfig{Resolver: resolveTo(many...)}, connectRefused)
+	transport, dialled := newOfflineTransport(t, Config{Resolver: resolveTo(many...)}, connectRefused)
 	_, err := transport.Send(t.Context(), &Request{URL: "https://a.example"})
 	requireTransientSend(t, err, "connection refused")
 	assert.Len(t, dialled.all(), maxDialAddrs)
 }
 
 func TestSendJudgesANameAgainAtEachDial(t *testing.T) {
-	r := newHTTPRig(t, overPlainHTTP, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
+	r := newRig(t, overPlainHTTP, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
 	answers := make(chan stubResolver, 1)
-	r.reconfigure(t, func(cfg *HTTPConfig) {
+	r.reconfigure(t, func(cfg *Config) {
 		cfg.Resolver = stubResolver(func(host string) ([]netip.Addr, error) { return (<-answers)(host) })
 	})
 	var dialled dialLog
@@ -132,7 +132,7 @@ func TestADialLastsExactlyAsLongAsItsAttempt(t *testing.T) {
 		for _, timeout := range []time.Duration{0, time.Second, time.Minute} {
 			t.Run(fmt.Sprint(stage, " ", timeout), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					cfg := HTTPConfig{Resolver: resolveTo("8.8.8.8")}
+					cfg := Config{Resolver: resolveTo("8.8.8.8")}
 					if stage == "tunnel" {
 						cfg.Proxy = "http://proxy.example"
 					}

@@ -1,4 +1,4 @@
-package delivery
+package httpsend
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
@@ -21,30 +21,17 @@ const (
 	maxDialAddrs = 8
 )
 
-// dialOptions pass from Send to the dialer as a context value, because net/http
-// removes the deadline from the context that it dials with.
-type dialOptions struct {
-	deadline  time.Time
-	http1Only bool
-}
-
-type dialOptionsKey struct{}
-
-func withDialOptions(ctx context.Context, o dialOptions) context.Context {
-	return context.WithValue(ctx, dialOptionsKey{}, o)
-}
-
-// A dialError is a failure to make a connection. It comes before any part of
-// the request is sent, and says nothing about the connections in the pool.
-type dialError struct{ error }
-
-func (e *dialError) Unwrap() error { return e.error }
-
 type connectFunc func(context.Context, netip.AddrPort) (net.Conn, error)
 
 func connectTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	var d net.Dialer
-	return d.DialContext(ctx, "tcp", to.String())
+	conn, err := d.DialContext(ctx, "tcp", to.String())
+	// For IPv4 this error means that the local ports are used up. For IPv6 it
+	// usually means only that the node has no such address.
+	if isExhaustion(err) || to.Addr().Is4() && errors.Is(err, syscall.EADDRNOTAVAIL) {
+		return nil, SenderFault(err)
+	}
+	return conn, err
 }
 
 // A guardedDialer resolves a name once, judges the addresses, and connects to
@@ -56,38 +43,8 @@ type guardedDialer struct {
 	connect  connectFunc
 }
 
-// dial connects to "host:port", with TLS unless tlsConfig is nil. Its error is a *dialError.
-func (d *guardedDialer) dial(ctx context.Context, hostPort string, tlsConfig *tls.Config) (net.Conn, error) {
-	options := ctx.Value(dialOptionsKey{}).(dialOptions)
-	ctx, cancel := context.WithDeadline(ctx, options.deadline)
-	defer cancel()
-
-	host, portText, err := net.SplitHostPort(hostPort)
-	if err != nil {
-		return nil, &dialError{err}
-	}
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil {
-		return nil, &dialError{err}
-	}
-	conn, err := d.dialTarget(ctx, host, uint16(port))
-	if err == nil && tlsConfig != nil {
-		tlsConfig = tlsConfig.Clone()
-		if tlsConfig.ServerName == "" {
-			tlsConfig.ServerName = host
-		}
-		if options.http1Only {
-			tlsConfig.NextProtos = []string{"http/1.1"}
-		}
-		conn, err = handshake(ctx, conn, tlsConfig)
-	}
-	if err != nil {
-		return nil, &dialError{err}
-	}
-	return conn, nil
-}
-
-func (d *guardedDialer) dialTarget(ctx context.Context, host string, port uint16) (net.Conn, error) {
+// dial connects to a host, through the proxy if there is one.
+func (d *guardedDialer) dial(ctx context.Context, host string, port uint16) (net.Conn, error) {
 	addrs, err := d.resolve(ctx, host)
 	if err != nil {
 		return nil, err
@@ -110,6 +67,9 @@ func (d *guardedDialer) resolve(ctx context.Context, host string) ([]netip.Addr,
 	if err == nil && len(addrs) == 0 {
 		err = errors.New("the name has no address")
 	}
+	if isExhaustion(err) {
+		err = SenderFault(err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("DNS look-up failed: %w", err)
 	}
@@ -117,7 +77,7 @@ func (d *guardedDialer) resolve(ctx context.Context, host string) ([]netip.Addr,
 }
 
 // handshake starts TLS on conn, and closes conn if that fails.
-func handshake(ctx context.Context, conn net.Conn, cfg *tls.Config) (net.Conn, error) {
+func handshake(ctx context.Context, conn net.Conn, cfg *tls.Config) (*tls.Conn, error) {
 	secured := tls.Client(conn, cfg)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()

@@ -1,27 +1,22 @@
-package delivery
+package httpsend
 
 import (
 	"context"
-	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 // fillPool has n requests in flight at once. The receiver must be a gathering.
-func (r *httpRig) fillPool(t *testing.T, g *gathering, n int) {
+func (r *rig) fillPool(t *testing.T, g *gathering, n int) {
 	t.Helper()
 	g.Add(n)
 	var senders sync.WaitGroup
@@ -47,7 +42,7 @@ func (g *gathering) serve(_ http.ResponseWriter, req *http.Request) {
 func TestAThousandSendsWithBodiesShareAFewConnections(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
 		var served atomic.Int64
-		r := newHTTPRig(t, protocol, func(w http.ResponseWriter, _ *http.Request) {
+		r := newRig(t, protocol, func(w http.ResponseWriter, _ *http.Request) {
 			n := int(served.Add(1))
 			w.WriteHeader([]int{200, 500}[n%2])
 			_, _ = io.WriteString(w, strings.Repeat("x", []int{10, 4095, 4096, 4097, 30000}[n%5]))
@@ -69,14 +64,14 @@ func TestAThousandSendsWithBodiesShareAFewConnections(t *testing.T) {
 
 func TestEveryWorkerKeepsItsConnectionToOneHost(t *testing.T) {
 	var g gathering
-	r := newHTTPRig(t, overPlainHTTP, g.serve)
+	r := newRig(t, overPlainHTTP, g.serve)
 	r.fillPool(t, &g, 256)
 	r.fillPool(t, &g, 256)
 	assert.EqualValues(t, 256, r.accepted.Load())
 }
 
 func TestCloseIdleConnectionsLeavesTheTransportUsable(t *testing.T) {
-	r := newHTTPRig(t, overTLS, answerNoContent)
+	r := newRig(t, overTLS, answerNoContent)
 	r.mustPost(t, r.server.URL)
 	r.CloseIdleConnections()
 	r.mustPost(t, r.server.URL)
@@ -86,7 +81,7 @@ func TestCloseIdleConnectionsLeavesTheTransportUsable(t *testing.T) {
 func TestClosedIdleConnectionsCostAtMostOneAttempt(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
 		var g gathering
-		r := newHTTPRig(t, protocol, g.serve)
+		r := newRig(t, protocol, g.serve)
 		r.fillPool(t, &g, 8)
 		r.server.CloseClientConnections()
 		if _, err := r.post(t.Context(), r.server.URL); err != nil {
@@ -114,7 +109,7 @@ func (c droppedConn) Write(p []byte) (int, error) {
 func TestSilentConnectionsCostOneAttemptBetweenThem(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
 		var g gathering
-		r := newHTTPRig(t, protocol, g.serve)
+		r := newRig(t, protocol, g.serve)
 		var era atomic.Int64
 		connect := r.dialer.connect
 		r.dialer.connect = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
@@ -134,7 +129,7 @@ func TestSilentConnectionsCostOneAttemptBetweenThem(t *testing.T) {
 
 func TestATimeoutDoesNotCutOffASlowRequestOnTheSameConnection(t *testing.T) {
 	arrived, finish := make(chan struct{}), make(chan struct{})
-	r := newHTTPRig(t, overHTTP2, func(_ http.ResponseWriter, req *http.Request) {
+	r := newRig(t, overHTTP2, func(_ http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/slow" {
 			close(arrived)
 		}
@@ -156,7 +151,7 @@ func TestATimeoutDoesNotCutOffASlowRequestOnTheSameConnection(t *testing.T) {
 func TestOneSendIsOneRequestEvenWithAnIdempotencyKey(t *testing.T) {
 	for _, name := range []string{"Webhook-Id", "Idempotency-Key", "X-Idempotency-Key"} {
 		var hangUps atomic.Int64
-		r := newHTTPRig(t, overPlainHTTP, func(w http.ResponseWriter, req *http.Request) {
+		r := newRig(t, overPlainHTTP, func(w http.ResponseWriter, req *http.Request) {
 			if req.Header.Get(name) != "" {
 				hangUps.Add(1)
 				answerRawly(func(*http.Request) string { return "" })(w, req)
@@ -167,29 +162,4 @@ func TestOneSendIsOneRequestEvenWithAnIdempotencyKey(t *testing.T) {
 		requireTransientSend(t, err, "")
 		assert.EqualValues(t, 1, hangUps.Load(), name)
 	}
-}
-
-func TestAFailureMovesOnlyItsOriginToANewPoolAndOnlyForAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pools := newConnPools(nil, &tls.Config{})
-		failing := guard.OriginOf(&url.URL{Scheme: "https", Host: "a.example"})
-		healthy := guard.OriginOf(&url.URL{Scheme: "https", Host: "b.example"})
-
-		pools.replace(failing, pools.shared)
-		first := pools.forOrigin(failing)
-		assert.NotSame(t, pools.shared, first)
-		assert.Same(t, pools.shared, pools.forOrigin(healthy))
-
-		pools.replace(failing, pools.shared)
-		assert.Same(t, first, pools.forOrigin(failing), "a late failure in the old pool changes nothing")
-
-		time.Sleep(ownPoolLifetime / 2)
-		pools.replace(failing, first)
-		time.Sleep(ownPoolLifetime - time.Second)
-		assert.NotSame(t, first, pools.forOrigin(failing))
-		assert.NotSame(t, pools.shared, pools.forOrigin(failing))
-
-		time.Sleep(2 * time.Second)
-		assert.Same(t, pools.shared, pools.forOrigin(failing))
-	})
 }

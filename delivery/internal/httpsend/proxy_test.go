@@ -1,4 +1,4 @@
-package delivery
+package httpsend
 
 import (
 	"io"
@@ -15,7 +15,7 @@ import (
 
 // tunnelTo is a proxy that reports each CONNECT and leads it to one receiver,
 // whatever address it names.
-func tunnelTo(receiver *httpRig, seen chan<- *http.Request) http.HandlerFunc {
+func tunnelTo(receiver *rig, seen chan<- *http.Request) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		seen <- req
 		client, _, err := http.NewResponseController(w).Hijack()
@@ -39,14 +39,14 @@ func tunnelTo(receiver *httpRig, seen chan<- *http.Request) http.HandlerFunc {
 func TestAPrivateProxyIsAskedForExactlyTheAddressThatWasJudged(t *testing.T) {
 	overEachProtocol(t, func(t *testing.T, protocol string) {
 		for _, proxyProtocol := range []string{overPlainHTTP, overTLS} {
-			receiver := newHTTPRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
+			receiver := newRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
 				assert.Equal(t, protocol == overHTTP2, req.ProtoMajor == 2)
 				assert.Empty(t, req.Header.Get("Proxy-Authorization"))
 				_, _ = io.WriteString(w, req.Host)
 			})
 			seen := make(chan *http.Request, 2)
-			proxy := newHTTPRig(t, proxyProtocol, tunnelTo(receiver, seen))
-			receiver.reconfigure(t, func(cfg *HTTPConfig) {
+			proxy := newRig(t, proxyProtocol, tunnelTo(receiver, seen))
+			receiver.reconfigure(t, func(cfg *Config) {
 				cfg.AllowNetworks = nil
 				cfg.Resolver = resolveTo("10.0.0.1", "2600::1")
 				cfg.Proxy = " " + proxy.urlAt("user:pw@127.0.0.1") + "/\n"
@@ -75,8 +75,8 @@ func TestAProxysRefusalIsTransientAndIsNotTheReceiversStatus(t *testing.T) {
 		"HTTP/1.1 407 marker\r\nContent-Length: 100\r\n\r\n": "proxy: CONNECT was refused with status 407",
 		"marker\r\n": "proxy: reading the answer to CONNECT: malformed",
 	} {
-		proxy := newHTTPRig(t, overPlainHTTP, answerRawly(func(*http.Request) string { return reply }))
-		proxy.reconfigure(t, func(cfg *HTTPConfig) { cfg.Proxy = proxy.urlAt("marker:marker@proxy.example") })
+		proxy := newRig(t, overPlainHTTP, answerRawly(func(*http.Request) string { return reply }))
+		proxy.reconfigure(t, func(cfg *Config) { cfg.Proxy = proxy.urlAt("marker:marker@proxy.example") })
 		_, err := proxy.post(t.Context(), "https://a.example/marker")
 		requireTransientSend(t, err, cause)
 		assert.NotContains(t, err.Error(), "marker")
@@ -93,7 +93,7 @@ func TestProxiesInTheEnvironmentAreIgnored(t *testing.T) {
 		require.NoError(t, err, "%s", out)
 		return
 	}
-	cfg := HTTPConfig{Resolver: resolveTo("8.8.8.8"), AllowNetworks: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}
+	cfg := Config{Resolver: resolveTo("8.8.8.8"), AllowNetworks: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}
 	transport, dialled := newOfflineTransport(t, cfg, connectRefused)
 	_, err := transport.Send(t.Context(), &Request{URL: "https://a.example"})
 	require.Error(t, err)

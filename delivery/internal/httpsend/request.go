@@ -1,0 +1,113 @@
+package httpsend
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/outhook/outhook/delivery/internal/guard"
+)
+
+// A Request is one POST.
+type Request struct {
+	URL    string
+	Header http.Header
+	Body   []byte
+	// Endpoint lets the client keep one endpoint's failures away from others
+	// on the same origin.
+	Endpoint Endpoint
+}
+
+// An Endpoint names who a request is for.
+type Endpoint struct{ Tenant, ID string }
+
+// Options are the settings of one request that delivery.Request has no field
+// for. They travel in the context, so that they reach the client through any
+// Transport that wraps it, even one that builds a request of its own.
+type Options struct {
+	// Spellings maps canonical header names to their spelling in HTTP/1.1.
+	Spellings map[string]string
+	// TLS applies only to requests for the origin of URL, since a wrapping
+	// Transport may use the same context to call a service of its own.
+	TLS EndpointTLS
+	URL string
+	// WholeBodyBytes, if set, asks for that much of the response's body in
+	// place of an excerpt, and waits for it until the deadline.
+	WholeBodyBytes int64
+}
+
+type optionsKey struct{}
+
+// WithOptions returns a context that carries o to [Client.Send].
+func WithOptions(ctx context.Context, o Options) context.Context {
+	// A pointer keeps the private key out of a printed context.
+	return context.WithValue(ctx, optionsKey{}, &o)
+}
+
+func optionsFrom(ctx context.Context) Options {
+	if o, ok := ctx.Value(optionsKey{}).(*Options); ok {
+		return *o
+	}
+	return Options{}
+}
+
+// ownSpellings are Outhook's headers, as its manual and Standard Webhooks spell them.
+var ownSpellings = map[string]string{
+	"Webhook-Attempt":     "webhook-attempt",
+	"Webhook-Challenge":   "webhook-challenge",
+	"Webhook-Delivery-Id": "webhook-delivery-id",
+	"Webhook-Id":          "webhook-id",
+	"Webhook-Signature":   "webhook-signature",
+	"Webhook-Test":        "webhook-test",
+	"Webhook-Timestamp":   "webhook-timestamp",
+}
+
+var acceptAnything = []string{"*/*"}
+
+// checkHeader refuses a bad header before it can cost a connection.
+func checkHeader(h http.Header) error {
+	for name, values := range h {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return errors.New("invalid header name")
+		}
+		for _, value := range values {
+			if !httpguts.ValidHeaderFieldValue(value) {
+				return errors.New("invalid header value for " + name)
+			}
+		}
+	}
+	return nil
+}
+
+// newPost builds the request directly: http.NewRequest would parse the URL again.
+func newPost(ctx context.Context, u *url.URL, req *Request, spellings map[string]string, http2 bool) *http.Request {
+	header := make(http.Header, len(req.Header)+2)
+	for name, values := range req.Header {
+		spelt := name
+		if !http2 { // HTTP/2 writes every name in lower case
+			spelt = cmp.Or(spellings[name], ownSpellings[name], name)
+		}
+		if name == "User-Agent" && spelt != name {
+			header[name] = nil // or net/http would add its own
+		}
+		header[spelt] = values
+	}
+	if req.Header["Accept"] == nil && req.Header["accept"] == nil {
+		header["Accept"] = acceptAnything
+	}
+	if u.User != nil && req.Header.Get("Authorization") == "" {
+		header.Set("Authorization", basicAuth(u.User))
+	}
+
+	post := &http.Request{Method: http.MethodPost, URL: u, Host: guard.HostHeader(u), Header: header}
+	if len(req.Body) > 0 {
+		post.Body, post.ContentLength = io.NopCloser(bytes.NewReader(req.Body)), int64(len(req.Body))
+	}
+	return post.WithContext(ctx)
+}

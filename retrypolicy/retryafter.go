@@ -9,20 +9,23 @@ import (
 
 var secondsPattern = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`)
 
-// The zones are literal: a layout with MST would take any abbreviation, and
-// read it by the local time zone.
+// zoneLayouts name GMT and UTC literally: a layout with MST would take any
+// abbreviation, and read it by the local time zone.
+var zoneLayouts = []string{" GMT", " UTC", " Z0700", " Z07:00", " GMT-0700"}
+
+// dateLayouts are each followed by a zone. A day has one digit or two.
 var dateLayouts = []string{
-	"Mon, 02 Jan 2006 15:04:05 GMT",
-	"Mon, 02 Jan 2006 15:04:05 UTC",
-	"Monday, 02-Jan-06 15:04:05 GMT",
-	time.ANSIC,
-	time.RFC3339,
+	"Mon, 2 Jan 2006 15:04:05",
+	"Mon, 2-Jan-2006 15:04:05",
+	"Monday, 2-Jan-06 15:04:05",
+	"2 Jan 2006 15:04:05",
 }
 
 // ParseRetryAfter returns the wait that a Retry-After header asks for, and
 // whether it could be read. It takes seconds, with or without a fraction, or a
-// date: one of the three HTTP forms, the usual one with UTC for GMT, or RFC
-// 3339. Letter case and surrounding space do not matter.
+// date: one of the three HTTP forms, or RFC 3339. The day may have one digit,
+// and UTC or an offset such as +0000 may stand for GMT. Letter case and
+// surrounding space do not matter.
 //
 // The wait is not clamped. A past date gives zero, and a value too large for a
 // [time.Duration] gives the largest one.
@@ -37,7 +40,13 @@ func ParseRetryAfter(value string, now time.Time) (time.Duration, bool) {
 		}
 		return math.MaxInt64, true // the syntax is sound, so it overflowed
 	}
-	for _, layout := range dateLayouts {
+	layouts := []string{time.ANSIC, time.RFC3339}
+	for _, date := range dateLayouts {
+		for _, zone := range zoneLayouts {
+			layouts = append(layouts, date+zone)
+		}
+	}
+	for _, layout := range layouts {
 		if date, err := time.Parse(layout, value); err == nil {
 			return max(date.Sub(now), 0), true
 		}

@@ -4,134 +4,214 @@ import (
 	"context"
 	"crypto"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 const (
-	ed25519Version   = "v1a,"
-	privateKeyPrefix = "whsk_"
-	publicKeyPrefix  = "whpk_"
+	v1aVersion = "v1a,"
+	v2aVersion = "v2a,"
 
-	// Checking a signature hashes the whole body again, so a stranger must not
-	// choose how many there are.
+	// Checking a signature is costly, so a stranger must not choose how many there are.
 	maxEd25519Signatures = 8
 )
 
-// NewEd25519Signer returns the asymmetric scheme of Standard Webhooks. It uses
-// the headers of [Standard], and can share a request with it. It adds a "v1a"
-// signature for each of up to 8 keys, and ignores secrets.
+// NewAsymmetricSigner returns the asymmetric scheme of Standard Webhooks. It
+// adds a "v2a" signature for each of up to 8 keys, and ignores secrets. It uses
+// the headers of [Standard], and can share a request with it.
+//
+// The signature covers [Message.SigningID], so one key can serve every
+// endpoint: a request for one of them does not verify at another.
 //
 // A key is an [ed25519.PrivateKey] or any other [crypto.Signer] for one, such
 // as a KMS client. That interface takes no context, so a remote signer must
 // have a timeout of its own.
-func NewEd25519Signer(keys ...crypto.Signer) (Signer, error) {
-	if len(keys) == 0 || len(keys) > maxEd25519Signatures {
-		return nil, fmt.Errorf("signing: Ed25519 needs from 1 to %d private keys, not %d", maxEd25519Signatures, len(keys))
+func NewAsymmetricSigner(keys ...crypto.Signer) (Signer, error) {
+	s, err := newEd25519Signer(keys)
+	if err != nil {
+		return nil, err
 	}
-	var s ed25519Signer
+	return v2aSigner{s}, nil
+}
+
+// NewAsymmetricVerifier returns the other half of [NewAsymmetricSigner], for
+// the endpoint with the given signing id. It accepts a signature by any of the
+// keys, in a request that has at most 8.
+func NewAsymmetricVerifier(signingID string, keys ...ed25519.PublicKey) (Verifier, error) {
+	signingID = strings.TrimSpace(signingID)
+	if err := errors.Join(checkSigningID(signingID), checkPublicKeys(keys)); err != nil {
+		return nil, err
+	}
+	return v2aVerifier{signingID, slices.Clone(keys)}, nil
+}
+
+// NewEd25519Signer is like [NewAsymmetricSigner], but makes the older "v1a"
+// signatures, which do not cover the endpoint. If one key signs for many
+// endpoints, a request to one customer also verifies at every other, so a
+// customer can forward it and pose as the sender.
+//
+// Deprecated: Use [NewAsymmetricSigner]. List both while receivers move over.
+func NewEd25519Signer(keys ...crypto.Signer) (Signer, error) {
+	s, err := newEd25519Signer(keys)
+	if err != nil {
+		return nil, err
+	}
+	return v1aSigner{s}, nil
+}
+
+// NewEd25519Verifier verifies "v1a" signatures by any of the keys, in a request
+// that has at most 8. If the sender uses one key for many endpoints, it also
+// accepts a request that was made for another customer.
+//
+// Deprecated: Use [NewAsymmetricVerifier] once the sender signs with "v2a".
+func NewEd25519Verifier(keys ...ed25519.PublicKey) (Verifier, error) {
+	if err := checkPublicKeys(keys); err != nil {
+		return nil, err
+	}
+	return v1aVerifier{slices.Clone(keys)}, nil
+}
+
+func checkSigningID(id string) error {
+	switch {
+	case id == "":
+		return errors.New("signing: the signing id is empty, and v2a signs it")
+	case strings.Contains(id, "."):
+		return errors.New("signing: the signing id contains a full stop, which separates the parts of a signature")
+	}
+	return nil
+}
+
+func checkPublicKeys(keys []ed25519.PublicKey) error {
+	if len(keys) == 0 {
+		return errors.New("signing: Ed25519 needs a public key")
+	}
 	for _, key := range keys {
-		if _, err := publicKeyOf[ed25519.PublicKey](key); err != nil {
-			return nil, err
+		if len(key) != ed25519.PublicKeySize {
+			return fmt.Errorf("signing: the Ed25519 public key has %d bytes, not %d", len(key), ed25519.PublicKeySize)
 		}
-		s.keys = append(s.keys, signWith(key, 0))
+	}
+	return nil
+}
+
+// v2aDigest is what v2a signs, with plain Ed25519.
+func v2aDigest(signingID string, head, body []byte) []byte {
+	digest := sha256.New()
+	digest.Write([]byte(signingID + "."))
+	digest.Write(head)
+	digest.Write(body)
+	return digest.Sum(nil)
+}
+
+// ed25519Signer is what the two versions' signers share.
+type ed25519Signer struct {
+	secretless
+	private []signFunc
+	public  []ed25519.PublicKey
+}
+
+func newEd25519Signer(keys []crypto.Signer) (s ed25519Signer, err error) {
+	if len(keys) == 0 || len(keys) > maxEd25519Signatures {
+		return s, fmt.Errorf("signing: Ed25519 needs from 1 to %d private keys, not %d", maxEd25519Signatures, len(keys))
+	}
+	for _, key := range keys {
+		public, err := publicKeyOf[ed25519.PublicKey](key)
+		if err != nil {
+			return s, err
+		}
+		s.private, s.public = append(s.private, signWith(key, 0)), append(s.public, public)
 	}
 	return s, nil
 }
 
-type ed25519Signer struct {
-	secretless
-	keys []signFunc
-}
+func (ed25519Signer) Headers() []string { return Standard().Headers() }
 
-func (s ed25519Signer) Sign(ctx context.Context, h http.Header, m Message, _ []Secret) error {
-	st, err := newStamp(m)
-	if err != nil {
-		return err
-	}
-	content := slices.Concat(st.head(), m.Body)
+func (s ed25519Signer) write(ctx context.Context, h http.Header, st stamp, version string, content []byte) error {
 	var signatures []byte
-	for _, sign := range s.keys {
+	for _, sign := range s.private {
 		signature, err := sign(ctx, content)
 		if err != nil {
 			return err
 		}
-		signatures = appendSignature(signatures, ed25519Version, signature)
+		signatures = appendSignature(signatures, version, signature)
 	}
 	st.write(h, string(signatures))
 	return nil
 }
 
-func (ed25519Signer) Headers() []string { return Standard().Headers() }
+type (
+	v1aSigner struct{ ed25519Signer }
+	v2aSigner struct{ ed25519Signer }
+)
 
-// NewEd25519Verifier returns the other half of [NewEd25519Signer]. It accepts a
-// signature by any of the keys, in a request that has at most 8.
-func NewEd25519Verifier(keys ...ed25519.PublicKey) (Verifier, error) {
-	if len(keys) == 0 {
-		return nil, errors.New("signing: Ed25519 needs a public key")
+func (s v1aSigner) Sign(ctx context.Context, h http.Header, m Message, _ []Secret) error {
+	st, err := newStamp(m)
+	if err != nil {
+		return err
 	}
-	for _, key := range keys {
-		if len(key) != ed25519.PublicKeySize {
-			return nil, fmt.Errorf("signing: the Ed25519 public key has %d bytes, not %d", len(key), ed25519.PublicKeySize)
-		}
-	}
-	return ed25519Verifier{slices.Clone(keys)}, nil
+	return s.write(ctx, h, st, v1aVersion, slices.Concat(st.head(), m.Body))
 }
 
-type ed25519Verifier struct{ keys []ed25519.PublicKey }
+func (s v2aSigner) Sign(ctx context.Context, h http.Header, m Message, _ []Secret) error {
+	st, err := newStamp(m)
+	if err := errors.Join(err, checkSigningID(m.SigningID)); err != nil {
+		return err
+	}
+	return s.write(ctx, h, st, v2aVersion, v2aDigest(m.SigningID, st.head(), m.Body))
+}
 
-func (v ed25519Verifier) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
-	r, err := readStandard(h, body, ed25519Version, cfg)
+func (s v2aSigner) PublicKeys() []ed25519.PublicKey { return slices.Clone(s.public) }
+
+type v1aVerifier struct{ keys []ed25519.PublicKey }
+
+func (v v1aVerifier) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
+	r, err := readStandard(h, body, v1aVersion, cfg)
 	if err != nil {
 		return Message{}, err
 	}
-	if len(r.signatures) > maxEd25519Signatures {
-		return Message{}, fmt.Errorf("%w: %s has more than %d v1a signatures", ErrMalformedHeader, standardSignature, maxEd25519Signatures)
+	if _, err := r.signedBy(v.keys, slices.Concat(r.head, body)); err != nil {
+		return Message{}, err
 	}
-	content := slices.Concat(r.head, body)
-	for _, key := range v.keys {
+	return r.message, nil
+}
+
+type v2aVerifier struct {
+	signingID string
+	keys      []ed25519.PublicKey
+}
+
+func (v v2aVerifier) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
+	m, _, err := v.match(h, body, cfg)
+	return m, err
+}
+
+// match verifies a request, and also returns the key that signed it.
+func (v v2aVerifier) match(h http.Header, body []byte, cfg VerifyConfig) (Message, ed25519.PublicKey, error) {
+	r, err := readStandard(h, body, v2aVersion, cfg)
+	if err != nil {
+		return Message{}, nil, err
+	}
+	key, err := r.signedBy(v.keys, v2aDigest(v.signingID, r.head, body))
+	if err != nil {
+		return Message{}, nil, err
+	}
+	return r.message, key, nil
+}
+
+// signedBy returns the first of keys that made one of r's signatures over content.
+func (r standardRequest) signedBy(keys []ed25519.PublicKey, content []byte) (ed25519.PublicKey, error) {
+	if len(r.signatures) > maxEd25519Signatures {
+		return nil, fmt.Errorf("%w: %s has more than %d Ed25519 signatures", ErrMalformedHeader, standardSignature, maxEd25519Signatures)
+	}
+	for _, key := range keys {
 		for _, signature := range r.signatures {
 			if ed25519.Verify(key, content, signature) {
-				return r.message, nil
+				return key, nil
 			}
 		}
 	}
-	return Message{}, ErrMismatch
-}
-
-// FormatEd25519PrivateKey writes key as Standard Webhooks does: "whsk_" and the
-// base64 of its seed and public key.
-func FormatEd25519PrivateKey(key ed25519.PrivateKey) Secret {
-	return Secret(encodeKey(privateKeyPrefix, key))
-}
-
-// ParseEd25519PrivateKey reads what [FormatEd25519PrivateKey] writes, ignoring
-// white space around it.
-func ParseEd25519PrivateKey(text Secret) (ed25519.PrivateKey, error) {
-	raw, ok := decodeKey(privateKeyPrefix, text.Reveal())
-	if !ok || len(raw) != ed25519.PrivateKeySize {
-		return nil, errors.New(`signing: an Ed25519 private key must be "whsk_" followed by the base64 of 64 bytes`)
-	}
-	key := ed25519.NewKeyFromSeed(raw[:ed25519.SeedSize])
-	if !key.Equal(ed25519.PrivateKey(raw)) {
-		return nil, errors.New("signing: the second half of the Ed25519 private key is not the public key of its first")
-	}
-	return key, nil
-}
-
-// FormatEd25519PublicKey writes key as Standard Webhooks does: "whpk_" and base64.
-func FormatEd25519PublicKey(key ed25519.PublicKey) string {
-	return encodeKey(publicKeyPrefix, key)
-}
-
-// ParseEd25519PublicKey reads what [FormatEd25519PublicKey] writes, ignoring
-// white space around it.
-func ParseEd25519PublicKey(text string) (ed25519.PublicKey, error) {
-	key, ok := decodeKey(publicKeyPrefix, text)
-	if !ok || len(key) != ed25519.PublicKeySize {
-		return nil, errors.New(`signing: an Ed25519 public key must be "whpk_" followed by the base64 of 32 bytes`)
-	}
-	return key, nil
+	return nil, ErrMismatch
 }

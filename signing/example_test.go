@@ -64,22 +64,22 @@ func ExampleHMAC() {
 	// Output: signing: stale timestamp: more than 5m0s old
 }
 
-func ExampleNewEd25519Signer() {
+func ExampleNewAsymmetricSigner() {
 	public, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		log.Fatal(err)
 	}
-	signer, err := signing.NewEd25519Signer(private)
+	signer, err := signing.NewAsymmetricSigner(private)
 	if err != nil {
 		log.Fatal(err)
 	}
-	h, m := http.Header{}, signing.Message{ID: "evt_1", Timestamp: time.Now(), Body: []byte(`{}`)}
+	h, m := http.Header{}, signing.Message{ID: "evt_1", Timestamp: time.Now(), Body: []byte(`{}`), SigningID: "sid_1"}
 	if err := signer.Sign(context.Background(), h, m, nil); err != nil {
 		log.Fatal(err)
 	}
 
-	// The receiver needs only the public key.
-	verifier, err := signing.NewEd25519Verifier(public)
+	// The receiver needs only the public key and its endpoint's signing id.
+	verifier, err := signing.NewAsymmetricVerifier("sid_1", public)
 	if err != nil {
 		log.Fatal(err)
 	}

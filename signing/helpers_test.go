@@ -30,7 +30,7 @@ const (
 
 var (
 	signedAt = time.UnixMilli(1782325925184).In(time.FixedZone("", 2*3600))
-	message  = signing.Message{ID: "evt_1", Timestamp: signedAt, Body: []byte(body)}
+	message  = signing.Message{ID: "evt_1", Timestamp: signedAt, Body: []byte(body), SigningID: "ep_1"}
 
 	// nonSecrets must never serve as keys.
 	nonSecrets = []signing.Secret{"", " \r\n", "whsec_", "whsec_\n", "[redacted]"}
@@ -87,6 +87,10 @@ func schemes() map[string]scheme {
 		"custom":       shared(customHMAC(), true, true),
 		"Ed25519": {
 			must(signing.NewEd25519Signer(edKey)), must(signing.NewEd25519Verifier(edPublic)),
+			"webhook-signature", true, true, false,
+		},
+		"Asymmetric": {
+			must(signing.NewAsymmetricSigner(edKey)), must(signing.NewAsymmetricVerifier(message.SigningID, edPublic)),
 			"webhook-signature", true, true, false,
 		},
 		"RSA": {

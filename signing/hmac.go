@@ -79,10 +79,7 @@ func (s HMAC) Sign(_ context.Context, h http.Header, m Message, secrets []Secret
 	if s.TimestampPrefix != "" {
 		items = append(items, s.TimestampPrefix+st.timestamp)
 	}
-	if !s.EverySecret {
-		secrets = secrets[:1]
-	}
-	for _, secret := range secrets {
+	for _, secret := range secrets[:s.SecretsUsed(len(secrets))] {
 		items = append(items, s.Prefix+s.Encoding.encode(s.mac(secret, content)))
 	}
 	h.Set(s.Header, strings.Join(items, s.Separator))
@@ -147,6 +144,15 @@ func (s HMAC) Headers() []string {
 
 // CheckSecret implements [Signer]. Any text will do that [Secret] counts as one.
 func (HMAC) CheckSecret(s Secret) error { return s.checkUsable() }
+
+// SecretsUsed returns how many of the given number of secrets Sign uses: only
+// the newest, unless EverySecret is set.
+func (s HMAC) SecretsUsed(given int) int {
+	if s.EverySecret {
+		return given
+	}
+	return min(given, 1)
+}
 
 // Validate returns an error that names the first field with which s cannot
 // work. Sign and Verify return the same error.

@@ -34,8 +34,13 @@ type MiddlewareConfig struct {
 // body breaks off, and otherwise 401. How long a client may take to send the
 // body is for [http.Server.ReadTimeout] to limit.
 //
+// A verified request with a webhook-challenge header is the sender's check of
+// the endpoint. Middleware answers it as [AnswerChallenge] does, and it never
+// reaches the handler.
+//
 // Middleware returns an error if no request could pass: [ErrNoSecret], for
-// one, when the secret came from a variable that is not set.
+// one, when the secret came from a variable that is not set. For [Standard] it
+// also refuses a secret that pasting has plainly damaged beyond repair.
 func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handler, error) {
 	g := guard{
 		verifier: v,
@@ -82,6 +87,13 @@ func (g guard) validate() error {
 	if _, err := g.verifier.Verify(http.Header{}, nil, g.config); errors.Is(err, ErrNoSecret) {
 		return fmt.Errorf("%w in MiddlewareConfig.Secrets", err)
 	}
+	if _, standard := g.verifier.(StandardHMAC); standard {
+		for i, secret := range g.config.Secrets {
+			if err := secret.checkPasted(); err != nil {
+				return fmt.Errorf("signing: MiddlewareConfig.Secrets[%d] %w", i, err)
+			}
+		}
+	}
 	return nil
 }
 
@@ -96,6 +108,10 @@ func (g guard) wrap(next http.Handler) http.Handler {
 			g.reject(w, r, http.StatusBadRequest, err)
 			return
 		}
+		if r.Header.Get(ChallengeHeader) != "" {
+			g.answer(w, r, body)
+			return
+		}
 		m, err := g.verifier.Verify(r.Header, body, g.config)
 		if err != nil {
 			g.reject(w, r, http.StatusUnauthorized, err)
@@ -105,6 +121,16 @@ func (g guard) wrap(next http.Handler) http.Handler {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(w, r)
 	})
+}
+
+func (g guard) answer(w http.ResponseWriter, r *http.Request, body []byte) {
+	response, err := AnswerChallenge(g.verifier, r.Header, body, g.config)
+	if err != nil {
+		g.reject(w, r, http.StatusUnauthorized, err)
+		return
+	}
+	w.Header().Set(ChallengeResponseHeader, response)
+	w.WriteHeader(http.StatusNoContent)
 }
 
 func (g guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

@@ -43,7 +43,7 @@ func serve(t *testing.T, cfg signing.MiddlewareConfig, h http.Header, body io.Re
 
 func signedNow(t *testing.T, s signing.Signer, body string) http.Header {
 	t.Helper()
-	return sign(t, s, signing.Message{ID: "evt_1", Timestamp: time.Now(), Body: []byte(body)}, newSecret)
+	return sign(t, s, signing.Message{SigningID: message.SigningID, ID: "evt_1", Timestamp: time.Now(), Body: []byte(body)}, newSecret)
 }
 
 func assertRejected(t *testing.T, status int, kind error, o outcome) {

@@ -45,8 +45,10 @@ func publicKeyOf[K crypto.PublicKey](key crypto.Signer) (K, error) {
 	return got, nil
 }
 
-// secretless gives the schemes with key pairs their CheckSecret.
+// secretless gives the schemes with key pairs their methods about secrets.
 type secretless struct{}
+
+func (secretless) SecretsUsed(int) int { return 0 }
 
 // CheckSecret lets a generated secret pass, unused. It accepts no more than
 // Standard does, or adding a key pair beside Standard would let in the secrets

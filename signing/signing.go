@@ -3,7 +3,7 @@
 // A receiver needs [Middleware], a scheme and its secret. The schemes are
 // [Standard] for Standard Webhooks; [HMAC], which describes most other senders'
 // forms, with [Stripe], [GitHub] and others ready made; and, for key pairs,
-// [NewEd25519Verifier] and [NewRSAVerifier]. A sender uses them as a [Signer].
+// [NewAsymmetricVerifier] and [NewRSAVerifier]. A sender uses them as a [Signer].
 //
 // The package imports only the standard library.
 package signing
@@ -52,12 +52,18 @@ type Message struct {
 	Timestamp time.Time
 	// Body is the request's body, byte for byte.
 	Body []byte
+	// SigningID identifies the receiving endpoint. Only [NewAsymmetricSigner]
+	// signs it, and it is never sent.
+	SigningID string
 }
 
 // A Signer is the sender's half of a scheme. It must be safe for concurrent use.
 //
-// A Signer that can be misconfigured may also have a method Validate() error,
-// which a dispatcher calls before it starts.
+// A dispatcher also uses these methods, if a Signer has them:
+//
+//	Validate() error                 // reports a misconfiguration, at start-up
+//	SecretsUsed(given int) int       // how many secrets Sign uses; all, if absent
+//	PublicKeys() []ed25519.PublicKey // the keys that verify its v2a signatures
 type Signer interface {
 	// Sign sets the scheme's headers in h, or returns an error and sets none.
 	// The secrets come newest first; a scheme with room for one signature uses

@@ -56,7 +56,7 @@ func TestHeadersListsWhatSignSets(t *testing.T) {
 
 func TestSigningAgainGivesTheHeadersOfSigningOnce(t *testing.T) {
 	forSchemes(t, all, func(t *testing.T, s scheme) {
-		h := sign(t, s, signing.Message{ID: "evt_0", Timestamp: signedAt.Add(-time.Hour), Body: message.Body}, oldSecret)
+		h := sign(t, s, signing.Message{SigningID: message.SigningID, ID: "evt_0", Timestamp: signedAt.Add(-time.Hour), Body: message.Body}, oldSecret)
 		for range 2 {
 			require.NoError(t, s.Sign(t.Context(), h, message, []signing.Secret{newSecret}))
 			assert.Equal(t, sign(t, s, message, newSecret), h)

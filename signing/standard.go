@@ -31,7 +31,7 @@ type StandardHMAC struct{}
 func Standard() StandardHMAC { return StandardHMAC{} }
 
 // Sign implements [Signer]. Signatures that h already holds for the same id and
-// timestamp stay, so the scheme can share a request with [NewEd25519Signer].
+// timestamp stay, so the scheme can share a request with [NewAsymmetricSigner].
 func (StandardHMAC) Sign(_ context.Context, h http.Header, m Message, secrets []Secret) error {
 	secrets, err := usableSecrets(secrets)
 	if err != nil {
@@ -44,13 +44,14 @@ func (StandardHMAC) Sign(_ context.Context, h http.Header, m Message, secrets []
 	head := st.head()
 	signatures := make([]byte, 0, 128) // room for two, on the stack
 	for _, secret := range secrets {
-		signatures = appendSignature(signatures, hmacVersion, standardMAC(secret, head, m.Body))
+		signatures = appendSignature(signatures, hmacVersion, sha256MAC(secret.standardKey(), head, m.Body))
 	}
 	st.write(h, string(signatures))
 	return nil
 }
 
-// Verify implements [Verifier].
+// Verify implements [Verifier]. A secret also works if pasting has cost it its
+// prefix or its padding, or has put quotes around it or spaces in it.
 func (StandardHMAC) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
 	secrets, err := usableSecrets(cfg.Secrets)
 	if err != nil {
@@ -61,8 +62,10 @@ func (StandardHMAC) Verify(h http.Header, body []byte, cfg VerifyConfig) (Messag
 		return Message{}, err
 	}
 	for _, secret := range secrets {
-		if containsMAC(r.signatures, standardMAC(secret, r.head, body)) {
-			return r.message, nil
+		for _, reading := range secret.readings() {
+			if containsMAC(r.signatures, sha256MAC(reading.standardKey(), r.head, body)) {
+				return r.message, nil
+			}
 		}
 	}
 	return Message{}, ErrMismatch
@@ -82,10 +85,11 @@ func (StandardHMAC) CheckSecret(s Secret) error {
 	return nil
 }
 
-func standardMAC(secret Secret, head, body []byte) []byte {
-	mac := hmac.New(sha256.New, secret.standardKey())
-	mac.Write(head)
-	mac.Write(body)
+func sha256MAC(key []byte, content ...[]byte) []byte {
+	mac := hmac.New(sha256.New, key)
+	for _, piece := range content {
+		mac.Write(piece)
+	}
 	return mac.Sum(nil)
 }
 

@@ -1,12 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/internal/batch"
@@ -29,7 +28,7 @@ var shortLockWait = stmt(`SELECT set_config('lock_timeout', '20ms', true)`)
 func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
 	if len(req.Events) == 1 && len(req.Events[0].Payload) <= maxSharedPayload {
 		items := itemsOf(req)
-		if err := s.appends.Do(ctx, items[0]); err == nil {
+		if err := s.appends.do(ctx, items[0]); err == nil {
 			return resultOf(items)
 		} else if !mustRetry(err) {
 			return store.AppendResult{}, err
@@ -51,16 +50,14 @@ func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.Appe
 // mustRetry reports an append that stored nothing, and that will work once
 // another transaction has ended.
 func mustRetry(err error) bool {
-	const lockNotAvailable, deadlockDetected = "55P03", "40P01"
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	return errors.Is(err, errFirstGone) || (ok && (pgErr.Code == lockNotAvailable || pgErr.Code == deadlockDetected))
+	return errors.Is(err, errFirstGone) || hasCode(err, lockNotAvailable, deadlockDetected)
 }
 
 func (s *Store) appendAlone(ctx context.Context, req store.AppendRequest) (result store.AppendResult, err error) {
 	err = s.withConn(ctx, func(send sender) error {
 		items := itemsOf(req)
 		// Routing comes before BEGIN, as a large batch may take long over it.
-		if err := s.route(ctx, send, items, fixedPlans); err != nil {
+		if err := s.route(ctx, send, items, anyTenant, fixedPlans); err != nil {
 			return err
 		}
 		if err := s.insert(ctx, send, items, []statement{begin, fixedPlans, shortLockWait}, nil); err != nil {
@@ -74,16 +71,16 @@ func (s *Store) appendAlone(ctx context.Context, req store.AppendRequest) (resul
 	if err != nil {
 		return store.AppendResult{}, err
 	}
-	s.announceSoon()
+	signal(s.notify)
 	return result, nil
 }
 
 // appendShared stores the events of many callers in two round trips. One that
 // is refused or repeated has inserted nothing, so the others can commit.
-func (s *Store) appendShared(queue *batch.Queue[*appendItem], calls []*batch.Call[*appendItem]) {
+func (s *Store) appendShared(queue *batch.Queue[*appendItem], calls []*batch.Call[*appendItem], admit admission) {
 	items := make([]*appendItem, len(calls))
 	for i, call := range calls {
-		item, route := call.Value, call.Value.route
+		item, route := new(*call.Value), call.Value.route
 		item.route = func(r store.Routing) (deliveries []store.Delivery, err error) {
 			left := call.Use(func() error {
 				deliveries, err = route(r)
@@ -96,20 +93,17 @@ func (s *Store) appendShared(queue *batch.Queue[*appendItem], calls []*batch.Cal
 	ctx, cancel := context.WithTimeout(s.life, sharedTimeout)
 	defer cancel()
 	err := s.withConn(ctx, func(send sender) error {
-		if err := s.route(ctx, send, items, fixedPlans); err != nil {
+		if err := s.route(ctx, send, items, admit, fixedPlans); err != nil {
 			return err
 		}
 		return s.insert(ctx, send, items, []statement{begin, fixedPlans, shortLockWait}, []statement{commit})
 	})
-	for _, call := range calls {
-		if err != nil {
-			call.Finish(err)
-		} else {
-			call.Finish(call.Value.err)
-		}
+	for i, call := range calls {
+		call.Value.result = items[i].result
+		call.Finish(cmp.Or(err, items[i].err))
 	}
 	if err == nil {
-		s.announceSoon()
+		signal(s.notify)
 	}
 	queue.Regroup()
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -14,12 +15,14 @@ func writeChanges(now time.Time, held []*locked, changes []store.Change) (statem
 	var reopened []int64
 	var queued, finished []*store.Delivery
 	var attempts []*store.Attempt
-	var moved []*locked
-	var endpoints []*store.Endpoint
+	var rewritten, rescheduled []endpointRow
 	for i, l := range held {
 		c := &changes[i]
-		if !l.keepsItsRow(c, now) {
-			moved, endpoints = append(moved, l), append(endpoints, &c.Endpoint)
+		switch row := (endpointRow{&c.Endpoint, &l.floors}); {
+		case !bytes.Equal(l.view.Endpoint.Extra, c.Endpoint.Extra):
+			rewritten = append(rewritten, row)
+		case !l.keepsItsRow(c, now):
+			rescheduled = append(rescheduled, row)
 		}
 		wasFinished := finishedAmong(l.view.Named)
 		for j := range c.Deliveries {
@@ -52,9 +55,8 @@ func writeChanges(now time.Time, held []*locked, changes []store.Change) (statem
 	add(len(finished), func() statement { return finish(finished) })
 	add(len(attempts), func() statement { return logAttempts(attempts) })
 	statements = append(statements, elect(held)...)
-	add(len(moved), func() statement {
-		return saveEndpoints(endpoints, column(moved, func(l *locked) time.Time { return l.floor }))
-	})
+	add(len(rewritten), func() statement { return saveEndpoints(rewritten) })
+	add(len(rescheduled), func() statement { return saveTurns(rescheduled) })
 	return statements, claimed
 }
 
@@ -79,13 +81,16 @@ func finishedAmong(ds []store.Delivery) map[int64]bool {
 	return finished
 }
 
-// note keeps the floor and the keys true for a delivery about to be written.
+// note keeps the floors and the keys true for a delivery about to be written.
 func (l *locked) note(d *store.Delivery) {
 	if d.OrderingKey != "" {
 		l.keys = append(l.keys, d.OrderingKey)
 	}
-	if d.Status == store.StatusPending && d.DueAt.Before(l.floor) {
-		l.floor = d.DueAt
+	if d.Status == store.StatusPending && d.DueAt.Before(l.floors.due) {
+		l.floors.due = d.DueAt
+	}
+	if d.Status == store.StatusInFlight && d.DueAt.Before(l.floors.expiry) {
+		l.floors.expiry = d.DueAt
 	}
 }
 
@@ -131,35 +136,6 @@ func logAttempts(as []*store.Attempt) statement {
 		column(as, func(a *store.Attempt) string { return a.Error }),
 		column(as, func(a *store.Attempt) []byte { return a.Extra }),
 		column(as, func(a *store.Attempt) []byte { return a.Response }),
-	)
-}
-
-// saveEndpoints creates or replaces endpoints, and works out their turns afresh.
-func saveEndpoints(es []*store.Endpoint, floors []time.Time) statement {
-	return stmt(`INSERT INTO {schema}outhook_endpoints (tenant, id, disabled_reason, paused, failures, created_at, deleted_at, not_before, extra, first_due, turn)
-		SELECT e.tenant, e.id, disabled_reason, paused, failures, created_at, nullif(deleted_at, $11::timestamptz), not_before, extra, q.first_due,
-			CASE WHEN least(q.first_due, q.first_expiry) IS NOT NULL THEN greatest(not_before, least(q.first_due, q.first_expiry)) END
-		FROM unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::bigint[], $6::timestamptz[], $7::timestamptz[], $8::timestamptz[], $9::bytea[], $10::timestamptz[])
-			e (tenant, id, disabled_reason, paused, failures, created_at, deleted_at, not_before, extra, floor),
-		LATERAL (SELECT
-			(SELECT due_at FROM {schema}outhook_queue WHERE tenant = e.tenant AND endpoint_id = e.id AND lane = 1 AND due_at >= e.floor ORDER BY due_at LIMIT 1) AS first_due,
-			(SELECT due_at FROM {schema}outhook_queue WHERE tenant = e.tenant AND endpoint_id = e.id AND lane = 0 ORDER BY due_at LIMIT 1) AS first_expiry
-			OFFSET 0
-		) q
-		ON CONFLICT (tenant, id) DO UPDATE SET
-			(disabled_reason, paused, failures, created_at, deleted_at, not_before, extra, first_due, turn) = (
-				excluded.disabled_reason, excluded.paused, excluded.failures, excluded.created_at, excluded.deleted_at,
-				excluded.not_before, excluded.extra, excluded.first_due, excluded.turn)`,
-		column(es, func(e *store.Endpoint) string { return e.Tenant }),
-		column(es, func(e *store.Endpoint) string { return e.ID }),
-		column(es, func(e *store.Endpoint) string { return e.DisabledReason }),
-		column(es, func(e *store.Endpoint) bool { return e.Paused }),
-		column(es, func(e *store.Endpoint) int64 { return int64(e.Failures) }),
-		column(es, func(e *store.Endpoint) time.Time { return e.CreatedAt }),
-		column(es, func(e *store.Endpoint) time.Time { return e.DeletedAt }),
-		column(es, func(e *store.Endpoint) time.Time { return e.NotBefore }),
-		column(es, func(e *store.Endpoint) []byte { return e.Extra }),
-		floors, time.Time{},
 	)
 }
 

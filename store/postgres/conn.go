@@ -3,92 +3,78 @@ package postgres
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/outhook/outhook/store/internal/batch"
 )
 
-// statement is SQL, in which {schema} stands before each of our names, and what
-// to do with its rows.
-type statement struct {
-	sql  string
-	args []any
-	row  func(scanner) error
+// PostgreSQL's codes for the errors that the store acts on.
+const (
+	readOnlyTransaction = "25006"
+	deadlockDetected    = "40P01"
+	lockNotAvailable    = "55P03"
+)
+
+func hasCode(err error, codes ...string) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.Contains(codes, pgErr.Code)
 }
 
-type scanner interface{ Scan(dest ...any) error }
-
-func stmt(sql string, args ...any) statement { return statement{sql: sql, args: args} }
-
-// each calls row for each row.
-func (s statement) each(row func(scanner) error) statement {
-	s.row = row
-	return s
-}
-
-// into scans the only row, if there is one.
-func (s statement) into(dest ...any) statement {
-	return s.each(func(row scanner) error { return row.Scan(dest...) })
-}
-
-// collect appends each row to out.
-func collect[T any](s statement, out *[]T, fields func(*T) []any) statement {
-	return s.each(func(row scanner) error {
-		*out = append(*out, *new(T))
-		return row.Scan(fields(&(*out)[len(*out)-1])...)
-	})
-}
-
-// sender runs statements in order, in one round trip if it can. Each still has
-// its own snapshot.
-type sender func(ctx context.Context, statements ...statement) error
-
-type batchSender interface {
-	SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults
-}
-
-func (s *Store) sender(to batchSender) sender {
-	return func(ctx context.Context, statements ...statement) error {
-		var b pgx.Batch
-		for _, st := range statements {
-			queued := b.Queue(s.schema.qualify(st.sql), st.args...)
-			if st.row != nil {
-				queued.Query(func(rows pgx.Rows) error {
-					for rows.Next() {
-						if err := st.row(rows); err != nil {
-							return err
-						}
-					}
-					return rows.Err()
-				})
-			}
-		}
-		return to.SendBatch(ctx, &b).Close()
-	}
+// call is one use of a connection of the pool.
+type call struct {
+	store *Store
+	conn  *pgxpool.Conn
+	// tag tells this call's transactions from all others in pg_locks.
+	tag      int32
+	readOnly bool
+	// rows counts the rows received, as a sign of life.
+	rows atomic.Int64
 }
 
 // withConn runs f on a connection of the pool. F sends begin and commit itself,
 // along with other statements; a transaction that it leaves open is rolled back.
 func (s *Store) withConn(ctx context.Context, f func(sender) error) error {
+	return s.withCall(ctx, func(c *call) error { return f(c.send) })
+}
+
+// withPrimary is withConn for a call that only reads, but whose answer would
+// mislead if it came from a server that is no longer the primary.
+func (s *Store) withPrimary(ctx context.Context, f func(sender) error) (readOnly bool, err error) {
+	err = s.withCall(ctx, func(c *call) error {
+		err := f(c.send)
+		if readOnly = c.readOnly; readOnly {
+			s.reconnect()
+		}
+		return err
+	})
+	return readOnly, err
+}
+
+func (s *Store) withCall(ctx context.Context, f func(*call) error) error {
 	if s.life.Err() != nil {
 		return batch.ErrClosed
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	conn, err := s.pool.Acquire(ctx)
+	conn, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Release()
-	err = f(s.sender(conn))
+	c := &call{store: s, conn: conn, tag: rand.Int32()}
+	err = f(c)
 	if pg := conn.Conn().PgConn(); !pg.IsClosed() && pg.TxStatus() != 'I' {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_, _ = conn.Exec(cleanup, "ROLLBACK") // if it fails, Release closes the connection
+	}
+	// A store that has only ever seen a standby may be there on purpose, to read.
+	if hasCode(err, readOnlyTransaction) || (c.readOnly && s.health.sawPrimary.Load()) {
+		s.reconnect()
 	}
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 		err = errors.Join(ctx.Err(), err)
@@ -96,45 +82,37 @@ func (s *Store) withConn(ctx context.Context, f func(sender) error) error {
 	return err
 }
 
+// send is the call's [sender].
+func (c *call) send(ctx context.Context, statements ...statement) error {
+	statements = slices.Clone(statements)
+	for i, st := range statements {
+		if st.tagged {
+			st.args, st.row = []any{c.tag}, c.scanReadOnly
+		}
+		if row := st.row; row != nil {
+			st.row = func(r scanner) error {
+				c.rows.Add(1)
+				return row(r)
+			}
+		}
+		statements[i] = st
+	}
+	return c.unlessSilent(func() error { return c.store.sender(c.conn)(ctx, statements...) })
+}
+
+func (c *call) scanReadOnly(row scanner) error {
+	err := row.Scan(&c.readOnly, nil)
+	if err == nil && !c.readOnly {
+		c.store.health.sawPrimary.Store(true)
+	}
+	return err
+}
+
 // transact runs statements as one transaction, in one round trip.
 func (s *Store) transact(ctx context.Context, settings statement, statements ...statement) error {
-	return s.withConn(ctx, func(send sender) error {
-		return send(ctx, slices.Concat([]statement{begin, settings}, statements, []statement{commit})...)
-	})
+	return s.withConn(ctx, func(send sender) error { return send(ctx, transaction(settings, statements...)...) })
 }
 
-var (
-	begin  = stmt("BEGIN ISOLATION LEVEL READ COMMITTED")
-	commit = stmt("COMMIT")
-
-	// A queue's statistics are always stale: it is empty at one vacuum and
-	// huge a second later. So each transaction rules out the plans that would
-	// only suit a small table. It also bounds how long a frozen node can hold
-	// its locks, and makes its commit durable.
-	commonSettings = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
-		set_config('idle_in_transaction_session_timeout', '5s', true),
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
-	// fixedPlans is for statements that have one good plan, whatever their values.
-	fixedPlans = stmt(commonSettings + `, set_config('plan_cache_mode', 'force_generic_plan', true)`)
-	freshPlans = stmt(commonSettings + `, set_config('plan_cache_mode', 'force_custom_plan', true)`)
-)
-
-// The first halves of advisory lock keys: "ohkm" and "ohkt".
-const (
-	migrationLocks int32 = 0x6f686b6d
-	tenantLocks    int32 = 0x6f686b74
-)
-
-// lockTenants orders what changes a tenant as a whole: its settings, its number
-// of endpoints and its feed positions. It is taken before any row's lock.
-func (s *Store) lockTenants(tenants ...string) statement {
-	hashes := make([]int32, len(tenants))
-	for i, tenant := range tenants {
-		hashes[i] = s.schema.hash(tenant)
-	}
-	slices.Sort(hashes)
-	return stmt(`SELECT pg_advisory_xact_lock($1::int, h) FROM unnest($2::int[]) h`, tenantLocks, slices.Compact(hashes))
+func transaction(settings statement, statements ...statement) []statement {
+	return slices.Concat([]statement{begin, settings}, statements, []statement{commit})
 }
-
-func readClock(now *time.Time) statement { return stmt(`SELECT clock_timestamp()`).into(now) }

@@ -5,12 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const defaultMaxConns = 10
+const (
+	defaultMaxConns = 10
+	// defaultConnectTimeout is for a URL without connect_timeout. The pool's own
+	// default would let an address that went silent hold a place for two minutes.
+	defaultConnectTimeout = 15 * time.Second
+)
 
 var errURL = errors.New("the URL is not like postgres://user:password@host:5432/database")
 
@@ -36,6 +42,9 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultMaxConns
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = defaultConnectTimeout
 	}
 	return config, nil
 }

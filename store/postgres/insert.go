@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,14 +12,20 @@ import (
 	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-// maxInsertBytes keeps a statement well under the protocol's limit.
-const maxInsertBytes = 64 << 20
+// A large batch is sent in parts, one round trip each, since the driver holds
+// several copies of whatever it is sending. A part ends with the event that
+// reaches either limit.
+const (
+	maxInsertBytes = 2 << 20
+	maxInsertRows  = 10_000
+)
 
 var errFirstGone = errors.New("postgres: the event that this one repeats has just been removed; try again")
 
 // appendItem is one event on its way in.
 type appendItem struct {
 	event      store.Event
+	labels     []store.Label
 	route      func(store.Routing) ([]store.Delivery, error)
 	deliveries []store.Delivery
 
@@ -32,6 +37,9 @@ func itemsOf(req store.AppendRequest) []*appendItem {
 	items := make([]*appendItem, len(req.Events))
 	for i := range items {
 		items[i] = &appendItem{event: req.Events[i], route: func(r store.Routing) ([]store.Delivery, error) { return req.Route(i, r) }}
+		if len(req.Labels) > 0 {
+			items[i].labels = req.Labels[i]
+		}
 	}
 	return items
 }
@@ -45,46 +53,6 @@ func resultOf(items []*appendItem) (store.AppendResult, error) {
 	return store.AppendResult{Events: column(items, func(item *appendItem) store.Appended { return item.result })}, nil
 }
 
-// route numbers the events, reads their tenants and asks for their deliveries.
-func (s *Store) route(ctx context.Context, send sender, items []*appendItem, before ...statement) error {
-	routings := map[string]*store.Routing{}
-	for _, item := range items {
-		routings[item.event.Tenant] = &store.Routing{}
-	}
-	tenants := slices.Collect(maps.Keys(routings))
-	var now time.Time
-	var seqs []int64
-	var endpoints []store.Endpoint
-	err := send(ctx, append(before,
-		readClock(&now),
-		collect(stmt(`SELECT nextval($1::text::regclass) FROM generate_series(1, $2::int) ORDER BY 1`,
-			s.schema.qualify("{schema}outhook_event_seq"), len(items)), &seqs, scalar),
-		collect(stmt(`SELECT `+endpointColumns+` FROM {schema}outhook_endpoints e
-			WHERE tenant = ANY ($1::text[]) AND deleted_at IS NULL ORDER BY tenant, id`, tenants), &endpoints, endpointFields),
-		stmt(`SELECT tenant, suspended, extra FROM {schema}outhook_tenants WHERE tenant = ANY ($1::text[])`, tenants).each(func(row scanner) error {
-			var tenant string
-			var settings store.Settings
-			if err := row.Scan(&tenant, &settings.Suspended, &settings.Extra); err != nil {
-				return err
-			}
-			routings[tenant].Settings = settings
-			return nil
-		}),
-	)...)
-	if err != nil {
-		return err
-	}
-	for _, e := range endpoints {
-		routings[e.Tenant].Endpoints = append(routings[e.Tenant].Endpoints, e)
-	}
-	for i, item := range items {
-		routing := routings[item.event.Tenant]
-		routing.Now, item.event.Seq, item.event.CreatedAt = now, seqs[i], now
-		item.deliveries, item.err = item.route(*routing)
-	}
-	return nil
-}
-
 // insert stores routed events between two lists of statements, and then gives
 // each item its result or its error.
 func (s *Store) insert(ctx context.Context, send sender, items []*appendItem, before, after []statement) error {
@@ -96,16 +64,17 @@ func (s *Store) insert(ctx context.Context, send sender, items []*appendItem, be
 		return err
 	}
 	statements := before
-	var chunk []*appendItem
-	size := 0
-	for i, item := range items {
-		if item.err == nil {
-			chunk, size = append(chunk, item), size+len(item.event.Payload)
+	for i, part := range partsOf(items) {
+		if i > 0 {
+			if err := send(ctx, statements...); err != nil {
+				return err
+			}
+			// A whole statement goes first, so that the server does not count the
+			// upload of the next as time spent idle in the transaction.
+			statements = []statement{stmt("SELECT")}
 		}
-		if len(chunk) > 0 && (size > maxInsertBytes || i == len(items)-1) {
-			statements = append(statements, s.insertStatement(chunk).each(note))
-			chunk, size = nil, 0
-		}
+		statements = append(statements, s.insertStatement(part).each(note))
+		statements = append(statements, insertLabels(part)...)
 	}
 	if statements = append(statements, after...); len(statements) > 0 {
 		if err := send(ctx, statements...); err != nil {
@@ -117,7 +86,7 @@ func (s *Store) insert(ctx context.Context, send sender, items []*appendItem, be
 	for _, item := range items {
 		if inserted[item.event.Seq] {
 			item.result = store.Appended{ID: item.event.ID, Seq: item.event.Seq}
-		} else {
+		} else if !errors.Is(item.err, errHeavyTenant) {
 			others = append(others, item)
 		}
 	}
@@ -127,8 +96,42 @@ func (s *Store) insert(ctx context.Context, send sender, items []*appendItem, be
 	return findFirsts(ctx, send, others)
 }
 
+// partsOf divides the items that were not refused among statements.
+func partsOf(items []*appendItem) (parts [][]*appendItem) {
+	var size, rows int
+	for _, item := range items {
+		if item.err != nil {
+			continue
+		}
+		if len(parts) == 0 || size >= maxInsertBytes || rows >= maxInsertRows {
+			parts, size, rows = append(parts, nil), 0, 0
+		}
+		parts[len(parts)-1] = append(parts[len(parts)-1], item)
+		size += len(item.event.Payload) + len(item.event.Extra)
+		rows += 1 + len(item.deliveries) + len(item.labels)
+	}
+	return parts
+}
+
+// insertLabels follows insertStatement. It leaves out the labels of a repeat,
+// whose Seq no event has.
+func insertLabels(items []*appendItem) []statement {
+	var seqs []int64
+	var labels []store.Label
+	for _, item := range items {
+		seqs, labels = append(seqs, slices.Repeat([]int64{item.event.Seq}, len(item.labels))...), append(labels, item.labels...)
+	}
+	if len(labels) == 0 {
+		return nil
+	}
+	names, values := labelColumns(labels)
+	return []statement{stmt(`INSERT INTO {schema}outhook_labels (event_seq, tenant, name, value)
+		SELECT l.seq, e.tenant, l.name, l.value FROM unnest($1::bigint[], $2::text[], $3::text[]) l (seq, name, value),
+		LATERAL (SELECT tenant FROM {schema}outhook_events WHERE seq = l.seq LIMIT 1) e`, seqs, names, values)}
+}
+
 // insertStatement writes events, their deliveries and markers. A repeat is
-// skipped, since a unique violation would abort a host's transaction.
+// skipped, since a unique violation would abort the application's transaction.
 func (s *Store) insertStatement(items []*appendItem) statement {
 	// The payloads go as one value, and last: as an array they would be copied
 	// each time that pgx grows its buffers.
@@ -143,11 +146,11 @@ func (s *Store) insertStatement(items []*appendItem) statement {
 		}
 	}
 	return stmt(`WITH events AS (
-			INSERT INTO {schema}outhook_events (seq, tenant, id, type, idempotency_key, ordering_key, content_type, occurred_at, extra, payload, created_at)
+			INSERT INTO {schema}outhook_events (seq, tenant, id, type, idempotency_key, ordering_key, content_type, occurred_at, extra, payload, created_at, labelled)
 			SELECT seq, tenant, id, type, idempotency_key, ordering_key, content_type, occurred_at, extra,
-				substring($30::bytea FROM start FOR length), $28::timestamptz
-			FROM unnest($17::bigint[], $18::text[], $19::text[], $20::text[], $21::text[], $22::text[], $23::text[], $24::timestamptz[], $25::bytea[], $26::int[], $27::int[])
-				u (seq, tenant, id, type, idempotency_key, ordering_key, content_type, occurred_at, extra, start, length)
+				substring($31::bytea FROM start FOR length), $28::timestamptz, nullif(labelled, false)
+			FROM unnest($17::bigint[], $18::text[], $19::text[], $20::text[], $21::text[], $22::text[], $23::text[], $24::timestamptz[], $25::bytea[], $26::int[], $27::int[], $30::boolean[])
+				u (seq, tenant, id, type, idempotency_key, ordering_key, content_type, occurred_at, extra, start, length, labelled)
 			ON CONFLICT DO NOTHING RETURNING seq
 		), new AS (
 			SELECT nextval($29::text::regclass) AS seq, $28::timestamptz AS created_at, u.*
@@ -188,6 +191,7 @@ func (s *Store) insertStatement(items []*appendItem) statement {
 			column(items, func(i *appendItem) int32 { return int32(len(i.event.Payload)) }),
 			items[0].event.CreatedAt,
 			s.schema.qualify("{schema}outhook_delivery_seq"),
+			column(items, func(i *appendItem) bool { return len(i.labels) > 0 }),
 			bytes.Join(column(items, func(i *appendItem) []byte { return i.event.Payload }), nil),
 		)...)
 }

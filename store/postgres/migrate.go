@@ -13,8 +13,11 @@ import (
 //go:embed migrations/001.sql
 var migration1 string
 
+//go:embed migrations/002.sql
+var migration2 string
+
 // migrations never change once released. Each records its own version.
-var migrations = []string{migration1}
+var migrations = []string{migration1, migration2}
 
 // Migration is one step of the schema. It never changes once released.
 type Migration struct {

@@ -2,7 +2,7 @@
 //
 // Any number of nodes share it, with no leader, on the database's clock. It
 // keeps no session state, so it works behind PgBouncer in transaction mode. The
-// tables are named outhook_*, so the database can be the host's own.
+// tables are named outhook_*, so the database can be the application's own.
 package postgres
 
 import (
@@ -10,11 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/internal/batch"
 )
 
 // Config adjusts a [Store]. The zero value is fit for production.
@@ -22,7 +22,7 @@ type Config struct {
 	// Schema holds the tables, and is created if need be. The default is the
 	// connection's current schema, usually public.
 	Schema string
-	// SkipMigrations is for a host that runs [Migrations] itself. Opening then
+	// SkipMigrations is for an application that runs [Migrations] itself. Opening then
 	// only checks the schema's version.
 	SkipMigrations bool
 }
@@ -33,7 +33,10 @@ type Store struct {
 	schema schema
 	// proxied reports a pooler in between, which cannot carry LISTEN.
 	proxied bool
-	appends *batch.Queue[*appendItem]
+	appends *appendQueues
+	extras  extraCache
+	sweep   markerSweep
+	health  connHealth
 	notify  chan struct{}
 
 	// life ends with Close, and background then ends too.
@@ -45,6 +48,7 @@ type Store struct {
 var (
 	_ store.Store   = (*Store)(nil)
 	_ store.Watcher = (*Store)(nil)
+	_ store.Pinger  = (*Store)(nil)
 )
 
 // Open connects to the database at url, in any form that pgx accepts, and
@@ -69,7 +73,7 @@ func Open(ctx context.Context, url string, cfg Config) (*Store, error) {
 	return s, err
 }
 
-// New puts a store on the host's own pool, and migrates the database. Close
+// New puts a store on the application's own pool, and migrates the database. Close
 // leaves the pool open.
 func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 	if pool == nil {
@@ -80,6 +84,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 
 func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()) (*Store, error) {
 	s := &Store{pool: pool, notify: make(chan struct{}, 1)}
+	s.health.patience, s.health.blocked = defaultPatience, make(chan struct{}, 1)
 	err := pool.AcquireFunc(ctx, func(c *pgxpool.Conn) (err error) {
 		if s.proxied, err = proxied(ctx, c.Conn()); err != nil {
 			return err
@@ -96,11 +101,12 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()
 
 	var stop context.CancelFunc
 	s.life, stop = context.WithCancel(context.Background())
-	s.appends = batch.Start(s.appendShared)
-	s.background.Go(s.announce)
+	s.appends = startAppendQueues(s.appendShared, int(pool.Config().MaxConns))
+	s.background.Go(func() { s.onSignal(s.notify, notifyEvery, s.announce) })
+	s.background.Go(func() { s.onSignal(s.health.blocked, evictEvery, s.evictStalled) })
 	s.closeAll = sync.OnceFunc(func() {
 		stop()
-		s.appends.Close()
+		s.appends.close()
 		s.background.Wait()
 		closePool()
 	})
@@ -111,4 +117,28 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()
 func (s *Store) Close() error {
 	s.closeAll()
 	return nil
+}
+
+// signal asks for a run of the task that [Store.onSignal] has on c.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// onSignal runs task after each signal, with a pause between runs, until Close.
+func (s *Store) onSignal(c <-chan struct{}, pause time.Duration, task func(context.Context)) {
+	for {
+		select {
+		case <-s.life.Done():
+			return
+		case <-c:
+		}
+		task(s.life)
+		select {
+		case <-s.life.Done():
+		case <-time.After(pause):
+		}
+	}
 }

@@ -8,13 +8,9 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-const (
-	// maxMarkers is how many markers Ready reads past. Beyond it, as after a
-	// spell with no dispatcher, it folds them into turns first.
-	maxMarkers = 1024
-	// foldSize is how many markers choose the endpoints of one fold.
-	foldSize = 2000
-)
+// maxMarkers is how many markers Ready reads past. Beyond it, as after a spell
+// with no dispatcher, it folds some into turns first.
+const maxMarkers = 1024
 
 // turnRow is an endpoint's stored turn, or the turn that its markers ask for.
 type turnRow struct {
@@ -24,52 +20,76 @@ type turnRow struct {
 	orphan  bool
 }
 
-// Ready implements [store.Store]. It never waits for a lock.
-func (s *Store) Ready(ctx context.Context, q store.ReadyQuery) (store.ReadyResult, error) {
-	for {
-		now, rows, err := s.turns(ctx, q)
-		if err != nil {
-			return store.ReadyResult{}, err
-		}
-		markers, orphans := 0, false
-		for _, row := range rows {
-			markers, orphans = markers+row.markers, orphans || row.orphan
-		}
-		folded := 0
-		if markers >= maxMarkers || orphans {
-			if folded, err = s.fold(ctx); err != nil {
-				return store.ReadyResult{}, err
-			}
-		}
-		if folded == 0 {
-			return readyOf(q, now, rows), nil
-		}
-	}
+// turns is one reading of the endpoints' turns.
+type turns struct {
+	now  time.Time
+	rows []turnRow
 }
 
-func (s *Store) turns(ctx context.Context, q store.ReadyQuery) (now time.Time, rows []turnRow, err error) {
-	err = s.transact(ctx, fixedPlans, collect(stmt(`
+// Ready implements [store.Store]. It never waits for a lock, and takes one round
+// trip unless markers have piled up. Then it folds a bounded part of them, and
+// if too many are still left, its Next asks to be called again at once.
+func (s *Store) Ready(ctx context.Context, q store.ReadyQuery) (store.ReadyResult, error) {
+	var t turns
+	var behind bool
+	_, err := s.withPrimary(ctx, func(send sender) error {
+		if err := send(ctx, t.read(q)...); err != nil || t.complete() {
+			return err
+		}
+		folded, err := s.fold(ctx, send, t.read(q))
+		behind = folded > 0 && !t.complete()
+		return err
+	})
+	if err != nil {
+		return store.ReadyResult{}, err
+	}
+	result := t.ready(q)
+	if behind {
+		result.Next = t.now.Add(time.Microsecond)
+	}
+	return result, nil
+}
+
+// read returns a transaction that fills t anew.
+func (t *turns) read(q store.ReadyQuery) []statement {
+	t.rows = nil
+	// NOT IN makes a hash table of the tenants to skip; <> ALL would compare each row with them all.
+	return transaction(fixedPlans, collect(stmt(`
 		(SELECT tenant, id, turn, 0, false FROM {schema}outhook_endpoints
-			WHERE turn IS NOT NULL AND tenant <> ALL (coalesce($1::text[], '{}')) ORDER BY turn LIMIT $2)
+			WHERE turn IS NOT NULL AND tenant NOT IN (SELECT unnest($1::text[])) ORDER BY turn LIMIT $2)
 		UNION ALL
 		SELECT m.tenant, m.endpoint_id, greatest(e.not_before, m.due_at), m.n, e.not_before IS NULL FROM (
 			SELECT tenant, endpoint_id, min(due_at) AS due_at, count(*) AS n
 			FROM (SELECT * FROM {schema}outhook_markers ORDER BY tenant, endpoint_id LIMIT $3) some_markers GROUP BY 1, 2
 		) m LEFT JOIN LATERAL (SELECT not_before FROM {schema}outhook_endpoints WHERE tenant = m.tenant AND id = m.endpoint_id LIMIT 1) e ON true`,
 		q.SkipTenants, q.Limit, maxMarkers,
-	), &rows, func(r *turnRow) []any { return []any{&r.Tenant, &r.ID, &r.turn, &r.markers, &r.orphan} }), readClock(&now))
-	return now, rows, err
+	), &t.rows, func(r *turnRow) []any { return []any{&r.Tenant, &r.ID, &r.turn, &r.markers, &r.orphan} }), readClock(&t.now))
 }
 
-func readyOf(q store.ReadyQuery, now time.Time, rows []turnRow) store.ReadyResult {
-	result := store.ReadyResult{Now: now}
-	slices.SortFunc(rows, func(a, b turnRow) int { return a.turn.Compare(b.turn) })
-	listed := make(map[store.Key]bool, len(rows))
-	for _, row := range rows {
-		if listed[row.Key] || (row.markers > 0 && slices.Contains(q.SkipTenants, row.Tenant)) {
+// complete reports that t saw every marker, and an endpoint for each.
+func (t *turns) complete() bool {
+	markers := 0
+	for _, row := range t.rows {
+		if markers += row.markers; row.orphan {
+			return false
+		}
+	}
+	return markers < maxMarkers
+}
+
+func (t *turns) ready(q store.ReadyQuery) store.ReadyResult {
+	result := store.ReadyResult{Now: t.now}
+	skipped := make(map[string]bool, len(q.SkipTenants))
+	for _, tenant := range q.SkipTenants {
+		skipped[tenant] = true
+	}
+	slices.SortStableFunc(t.rows, func(a, b turnRow) int { return a.turn.Compare(b.turn) })
+	listed := make(map[store.Key]bool, len(t.rows))
+	for _, row := range t.rows {
+		if listed[row.Key] || skipped[row.Tenant] {
 			continue
 		}
-		if row.turn.After(now) {
+		if row.turn.After(t.now) {
 			result.Next = row.turn
 			break
 		}
@@ -79,34 +99,4 @@ func readyOf(q store.ReadyQuery, now time.Time, rows []turnRow) store.ReadyResul
 		}
 	}
 	return result
-}
-
-// fold runs an update that changes nothing on endpoints that have markers, and
-// returns how many it got.
-//
-// A marker has no endpoint if that was erased or pruned while the marker's
-// transaction was open. It gets a deleted one, so that its deliveries end.
-func (s *Store) fold(ctx context.Context) (folded int, err error) {
-	var targets []store.Target
-	err = s.transact(ctx, fixedPlans, collect(stmt(`WITH marked AS (
-			SELECT DISTINCT tenant, endpoint_id FROM (SELECT * FROM {schema}outhook_markers ORDER BY tenant, endpoint_id LIMIT $1) some_markers
-		), restored AS (
-			INSERT INTO {schema}outhook_endpoints (tenant, id, disabled_reason, paused, failures, created_at, deleted_at, not_before)
-			SELECT tenant, endpoint_id, '', false, 0, now(), now(), now() FROM marked m
-			WHERE (SELECT true FROM {schema}outhook_endpoints WHERE tenant = m.tenant AND id = m.endpoint_id) IS NULL
-			ON CONFLICT DO NOTHING
-		)
-		SELECT tenant, endpoint_id FROM marked`, foldSize,
-	), &targets, func(t *store.Target) []any {
-		t.IfFree = true
-		return []any{&t.Tenant, &t.ID}
-	}))
-	if err != nil {
-		return 0, err
-	}
-	_, err = s.Update(ctx, store.UpdateRequest{Targets: targets, Apply: func(_ time.Time, views []store.View) ([]store.Change, error) {
-		folded = len(views)
-		return column(views, func(v store.View) store.Change { return store.Change{Endpoint: v.Endpoint} }), nil
-	}})
-	return folded, err
 }

@@ -10,7 +10,10 @@ import (
 
 // Each list of columns stands beside the function that says where they go.
 
-const endpointColumns = `e.tenant, e.id, e.disabled_reason, e.paused, e.failures, e.created_at, e.deleted_at, e.not_before, e.extra`
+const (
+	endpointHead    = `e.tenant, e.id, e.disabled_reason, e.paused, e.failures, e.created_at, e.deleted_at, e.not_before`
+	endpointColumns = endpointHead + `, e.extra`
+)
 
 func endpointFields(e *store.Endpoint) []any {
 	return []any{&e.Tenant, &e.ID, &e.DisabledReason, &e.Paused, &e.Failures, &e.CreatedAt, (*zeroIfNull)(&e.DeletedAt), &e.NotBefore, &e.Extra}
@@ -76,3 +79,11 @@ func (z *zeroIfNull) Scan(src any) error {
 }
 
 func scalar[T any](v *T) []any { return []any{v} }
+
+func labelColumns(labels []store.Label) (names, values []string) {
+	return column(labels, func(l store.Label) string { return l.Name }), column(labels, func(l store.Label) string { return l.Value })
+}
+
+func keyColumns(keys []store.Key) (tenants, ids []string) {
+	return column(keys, func(k store.Key) string { return k.Tenant }), column(keys, func(k store.Key) string { return k.ID })
+}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"time"
 
 	"github.com/outhook/outhook/store"
 )
@@ -22,7 +21,7 @@ func (s *Store) Settings(ctx context.Context, req store.SettingsRequest) (settin
 
 	err = s.withConn(ctx, func(send sender) error {
 		if req.Apply == nil {
-			return send(ctx, read)
+			return send(ctx, fixedPlans, read)
 		}
 		if err := send(ctx, begin, fixedPlans, lock, read); err != nil {
 			return err
@@ -59,6 +58,6 @@ func (s *Store) PutEndpoint(ctx context.Context, req store.PutEndpointRequest) e
 		if err != nil {
 			return err
 		}
-		return send(ctx, saveEndpoints([]*store.Endpoint{&e}, []time.Time{{}}), commit)
+		return send(ctx, saveEndpoints([]endpointRow{{&e, &floors{}}}), commit)
 	})
 }

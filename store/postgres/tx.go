@@ -60,7 +60,7 @@ func (a txAppender) Append(ctx context.Context, req store.AppendRequest) (store.
 
 func (a txAppender) try(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
 	items := itemsOf(req)
-	if err := a.store.route(ctx, a.send, items); err != nil {
+	if err := a.store.route(ctx, a.send, items, anyTenant); err != nil {
 		return store.AppendResult{}, err
 	}
 	// A single event that is refused has inserted nothing, and needs no undoing.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"github.com/jackc/pgx/v5"
 )
 
 // notifyEvery spaces out notifications, each of which takes a lock that the
@@ -14,30 +15,12 @@ const notifyEvery = 50 * time.Millisecond
 
 func (s *Store) channel() string { return fmt.Sprintf("outhook_%08x", uint32(s.schema.hash(""))) }
 
-// announceSoon has other nodes told of a committed append. It is never done
-// inside the append's transaction, let alone a host's.
-func (s *Store) announceSoon() {
-	select {
-	case s.notify <- struct{}{}:
-	default:
-	}
-}
-
-func (s *Store) announce() {
-	for {
-		select {
-		case <-s.life.Done():
-			return
-		case <-s.notify:
-		}
-		ctx, cancel := context.WithTimeout(s.life, time.Second)
-		_, _ = s.pool.Exec(ctx, "NOTIFY "+s.channel()) // only a hint: polling finds the work too
-		cancel()
-		select {
-		case <-s.life.Done():
-		case <-time.After(notifyEvery):
-		}
-	}
+// announce tells other nodes of a committed append. It is never done inside the
+// append's transaction, let alone the application's.
+func (s *Store) announce(ctx context.Context) {
+	_ = s.withConn(ctx, func(send sender) error { // only a hint: polling finds the work too
+		return send(ctx, stmt("NOTIFY "+s.channel()))
+	})
 }
 
 // Watch implements [store.Watcher] with LISTEN, on a connection of its own.
@@ -59,17 +42,42 @@ func (s *Store) Watch(ctx context.Context, wake func()) {
 	}, backoff.WithContext(retry, ctx))
 }
 
+// listen returns when its connection fails, goes silent or turns out to lead to
+// a server that is no longer the primary.
 func (s *Store) listen(ctx context.Context, wake func()) error {
-	pooled, err := s.pool.Acquire(ctx)
+	pooled, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	conn := pooled.Hijack()
 	defer func() { _ = conn.Close(ctx) }() // closes the socket whatever it returns
-	_, err = conn.Exec(ctx, "LISTEN "+s.channel())
-	for err == nil {
-		wake() // the first time, for what was missed while not listening
-		_, err = conn.WaitForNotification(ctx)
+	renew := func() error {
+		ctx, cancel := context.WithTimeout(ctx, s.health.patience)
+		defer cancel()
+		var readOnly bool
+		if _, err := conn.Exec(ctx, "LISTEN "+s.channel()); err != nil {
+			return err
+		}
+		err := conn.QueryRow(ctx, "SELECT current_setting('transaction_read_only') = 'on'", pgx.QueryExecModeExec).Scan(&readOnly)
+		if readOnly {
+			return errReadOnly
+		}
+		return err
 	}
-	return err
+	if err := renew(); err != nil {
+		return err
+	}
+	wake() // for what was missed while not listening
+	for {
+		wait, cancel := context.WithTimeout(ctx, s.health.patience)
+		for err == nil {
+			if _, err = conn.WaitForNotification(wait); err == nil {
+				wake()
+			}
+		}
+		cancel()
+		if err = renew(); err != nil {
+			return err
+		}
+	}
 }

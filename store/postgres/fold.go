@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // The bounds of one fold.
@@ -97,7 +98,7 @@ func (w *markerSweep) next(ctx context.Context, send sender) ([]store.Key, error
 	w.mu.Lock()
 	w.endpoint, w.tenant = fromEndpoint, fromTenant
 	w.mu.Unlock()
-	slices.SortFunc(keys, compareKeys)
+	slices.SortFunc(keys, sqlstore.CompareKeys)
 	return slices.Compact(keys), adopt(ctx, send, orphans)
 }
 

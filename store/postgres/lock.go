@@ -1,13 +1,12 @@
 package postgres
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // locked is an endpoint whose row this transaction holds.
@@ -67,7 +66,7 @@ func (ls *locks) take() statement {
 	for i := range order {
 		order[i] = int32(i + 1)
 	}
-	slices.SortFunc(order, func(a, b int32) int { return compareKeys(ls.targets[a-1].Key, ls.targets[b-1].Key) })
+	slices.SortFunc(order, func(a, b int32) int { return sqlstore.CompareKeys(ls.targets[a-1].Key, ls.targets[b-1].Key) })
 	tenants, ids := keyColumns(column(order, func(i int32) store.Key { return ls.targets[i-1].Key }))
 	return stmt(`WITH k AS MATERIALIZED (
 			SELECT * FROM unnest($1::int[], $2::text[], $3::text[], $4::boolean[]) k (i, t, e, if_free)
@@ -81,10 +80,6 @@ func (ls *locks) take() statement {
 		FROM held`,
 		order, tenants, ids, column(order, func(i int32) bool { return ls.targets[i-1].IfFree }),
 	).into(&ls.now, nil)
-}
-
-func compareKeys(a, b store.Key) int {
-	return cmp.Or(strings.Compare(a.Tenant, b.Tenant), strings.Compare(a.ID, b.ID))
 }
 
 // allMarkers is the limit with which [locks.read] leaves no marker behind.

@@ -55,13 +55,13 @@ func (s *Store) listen(ctx context.Context, wake func()) error {
 		ctx, cancel := context.WithTimeout(ctx, s.health.patience)
 		defer cancel()
 		var readOnly bool
-		if _, err := conn.Exec(ctx, "LISTEN "+s.channel()); err != nil {
+		if err := conn.QueryRow(ctx, "SELECT current_setting('transaction_read_only') = 'on'", pgx.QueryExecModeExec).Scan(&readOnly); err != nil {
 			return err
 		}
-		err := conn.QueryRow(ctx, "SELECT current_setting('transaction_read_only') = 'on'", pgx.QueryExecModeExec).Scan(&readOnly)
 		if readOnly {
 			return errReadOnly
 		}
+		_, err := conn.Exec(ctx, "LISTEN "+s.channel())
 		return err
 	}
 	if err := renew(); err != nil {

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
 	"log/slog"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
@@ -30,14 +32,16 @@ type Config struct {
 	Contract Contract
 	// Contracts are chosen by [EndpointSpec.Contract].
 	Contracts map[string]Contract
+	// Plans are chosen by [Tenant.SetPlan].
+	Plans map[string]Plan
 
 	// Lease is how long a claimed delivery is left to its worker before it
 	// counts as lost. It must exceed every contract's timeout. The default
 	// is the timeout plus 10 seconds.
 	Lease time.Duration
-	// Workers is how many requests this node has in flight at most: 256 by
-	// default. One endpoint gets at most half of them, and one tenant three
-	// quarters, so that slow receivers leave room for the others.
+	// Workers is how many requests this node has in flight at most. The default is
+	// 4,096, or a quarter of the files that the process may open if that is less.
+	// Slow receivers get half of them at most, so that they leave room for others.
 	Workers int
 	// MaxInFlight caps the requests in flight, across all nodes, to an
 	// endpoint that has no cap of its own. The default is 16.
@@ -49,7 +53,8 @@ type Config struct {
 	// The default is the longest timeout of any contract.
 	Grace time.Duration
 	// Retention is how long an event is kept after its last delivery has
-	// finished: 30 days by default, or [KeepForever].
+	// finished: 30 days by default, or [KeepForever]. Each process that runs applies
+	// its own value to the whole store, so the shortest wins: give them all the same.
 	Retention time.Duration
 
 	// AllowHTTP accepts URLs that are not HTTPS.
@@ -62,7 +67,7 @@ type Config struct {
 	// least 32 characters. See [Dispatcher.Reencrypt].
 	EncryptionKeys []signing.Secret
 
-	// NewID makes the ids that the host does not give. The prefix is "ep_",
+	// NewID makes the ids that the application does not give. The prefix is "ep_",
 	// "evt_" or "whd_". The default appends a version 7 UUID in hex, which
 	// indexes faster than random text. It must not block or use the store.
 	NewID func(prefix string) string
@@ -71,10 +76,16 @@ type Config struct {
 	Logger *slog.Logger
 	// Hooks are called in order.
 	Hooks []Hooks
+	// Notify is given each [Notice] until it returns nil. An endpoint's notices come in
+	// order, on one node at a time; those of different endpoints come concurrently. Its
+	// context ends after a minute. A slow or failing Notify delays no delivery.
+	//
+	// Only a node that has a Notify records notices, so give it to all that deliver.
+	Notify func(ctx context.Context, n Notice) error
 }
 
 func (c Config) withDefaults() Config {
-	c.Workers = cmp.Or(c.Workers, 256)
+	c.Workers = cmp.Or(c.Workers, engine.DefaultWorkers())
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, 16)
 	c.PollInterval = cmp.Or(c.PollInterval, 250*time.Millisecond)
 	c.Retention = cmp.Or(c.Retention, 30*24*time.Hour)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -19,15 +18,16 @@ const (
 	leaseMargin    = 10 * time.Second
 )
 
-// A Contract is all that a receiver can observe. The zero value is Outhook's
-// own: Standard Webhooks, with the default envelope, headers and rules.
+// A Contract sets the body, headers, signatures, timeout and retries of an
+// endpoint's requests. The zero value is Outhook's own:
+// Standard Webhooks, with the default envelope, headers and rules.
 //
 // A delivery keeps the envelope of the contract that its endpoint named when it
 // was enqueued; all else follows the endpoint's present contract. So to change
 // a body, add a contract under a new name and keep the old one.
 type Contract struct {
-	// Retry, if wholly zero, is [retrypolicy.Default]. Otherwise each of its
-	// fields means what it says.
+	// Retry, if wholly zero, is [retrypolicy.Default]. If you set any field, the
+	// others get no defaults, so start from that.
 	Retry retrypolicy.Policy
 	// Timeout limits one attempt. The default is 10 seconds.
 	Timeout time.Duration
@@ -56,31 +56,6 @@ type Contract struct {
 	Probe ProbeRule
 }
 
-// DisableRule says when a failing endpoint is disabled. If wholly zero it is
-// 100 failures and one hour. Otherwise each field means what it says.
-type DisableRule struct {
-	// Failures disables after this many consecutive failed attempts, if the
-	// first of them is at least After old. Zero never disables by count.
-	Failures int
-	After    time.Duration
-	// Statuses disable at once, as 410 does for some providers.
-	Statuses []int
-	// Never turns disabling off.
-	Never bool
-}
-
-// ProbeRule says when a failing endpoint gets one request at a time, so that
-// an outage does not spend the attempts of its whole queue. Zero fields take
-// their defaults.
-type ProbeRule struct {
-	// Failures is the count at which probing starts: 10.
-	Failures int
-	// The pause between probes doubles from MinPause, 1 s, to MaxPause, 1 min.
-	MinPause, MaxPause time.Duration
-	// Never turns probing off.
-	Never bool
-}
-
 // DefaultHeaders sets webhook-id, webhook-delivery-id and webhook-attempt.
 func DefaultHeaders(req *Request) {
 	req.Header["Webhook-Id"] = []string{req.EventID}
@@ -91,7 +66,8 @@ func DefaultHeaders(req *Request) {
 // contract is a Contract with its defaults filled in.
 type contract struct {
 	Contract
-	rules queue.Rules
+	// rules holds its scheduling rules by plan, and under "" for no plan.
+	rules map[string]*queue.Rules
 	// reserved holds the canonical names of the headers that it sets.
 	reserved map[string]bool
 }
@@ -101,26 +77,12 @@ func (c Contract) resolve(field string, cfg Config) (*contract, error) {
 	if err := c.validate(); err != nil {
 		return nil, invalid(field, err.Error())
 	}
-	lease := cmp.Or(cfg.Lease, c.Timeout+leaseMargin)
-	if lease <= c.Timeout {
+	if lease := c.lease(&cfg); lease <= c.Timeout {
 		return nil, invalid("Lease", fmt.Sprintf("%v must be longer than the timeout of %s, %v", lease, field, c.Timeout))
 	}
-	rules := queue.Rules{
-		Retry:           c.Retry,
-		Lease:           lease,
-		MaxInFlight:     cfg.MaxInFlight,
-		DisableFailures: c.Disable.Failures,
-		DisableAfter:    c.Disable.After,
-		DisableStatuses: slices.Clone(c.Disable.Statuses),
-		ProbeFailures:   c.Probe.Failures,
-		MinPause:        c.Probe.MinPause,
-		MaxPause:        c.Probe.MaxPause,
-	}
-	if c.Disable.Never {
-		rules.DisableFailures, rules.DisableStatuses = 0, nil
-	}
-	if c.Probe.Never {
-		rules.ProbeFailures = 0
+	rules := map[string]*queue.Rules{"": c.rulesUnder(Plan{}, &cfg)}
+	for name, plan := range cfg.Plans {
+		rules[name] = c.rulesUnder(plan, &cfg)
 	}
 	return &contract{Contract: c, rules: rules, reserved: c.headerNames()}, nil
 }
@@ -143,9 +105,6 @@ func (c Contract) withDefaults(cfg Config) Contract {
 	if c.NewDeliveryID == nil {
 		c.NewDeliveryID = func() string { return cfg.NewID("whd_") }
 	}
-	if r := c.Disable; r.Failures == 0 && r.After == 0 && len(r.Statuses) == 0 {
-		c.Disable.Failures, c.Disable.After = 100, time.Hour
-	}
 	c.Probe.Failures = cmp.Or(c.Probe.Failures, 10)
 	c.Probe.MaxPause = cmp.Or(c.Probe.MaxPause, max(time.Minute, c.Probe.MinPause))
 	c.Probe.MinPause = cmp.Or(c.Probe.MinPause, min(time.Second, c.Probe.MaxPause))
@@ -153,20 +112,14 @@ func (c Contract) withDefaults(cfg Config) Contract {
 }
 
 func (c Contract) validate() error {
-	if err := c.Retry.Validate(); err != nil {
-		return fmt.Errorf("its Retry cannot work (start from retrypolicy.Default): %w", err)
+	if err := cmp.Or(validateRetry(c.Retry), c.Disable.validate()); err != nil {
+		return err
 	}
 	switch {
 	case c.Timeout < 0:
 		return errors.New("its Timeout is negative")
 	case !validContentType(c.Envelope.ContentType):
 		return errors.New("its Envelope.ContentType is not a media type")
-	case c.Disable.Failures < 0 || c.Disable.After < 0:
-		return errors.New("its Disable rule has a negative value")
-	case c.Disable.After > 0 && c.Disable.Failures == 0:
-		return errors.New("its Disable.After needs Disable.Failures of at least 1")
-	case slices.ContainsFunc(c.Disable.Statuses, func(s int) bool { return s < 300 || s > 599 }):
-		return errors.New("its Disable.Statuses must be between 300 and 599")
 	case c.Probe.Failures < 0 || c.Probe.MinPause < 0 || c.Probe.MaxPause < c.Probe.MinPause:
 		return errors.New("its Probe rule has a negative value, or a MaxPause below its MinPause")
 	}

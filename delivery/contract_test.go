@@ -134,20 +134,6 @@ func TestStandardWebhooksBesideAnOlderSchemeSignsWithTheOldSecretsBytes(t *testi
 	})
 }
 
-func TestANodeThatLacksAContractSendsNothingWrongAndLeavesTheRetryToAnother(t *testing.T) {
-	stopped(t, legacy(), func(t *testing.T, r *rig) {
-		r.create(delivery.EndpointSpec{Contract: "legacy"})
-		r.sendIDs("e")
-		must(r.node(delivery.Config{}).RunOnce(r.ctx))
-		r.expect("e", delivery.StatusPending, 1, `"legacy" is not in this node's Config.Contracts`)
-		assert.Empty(t, r.got())
-		assert.Zero(t, r.endpoint().ConsecutiveFailures)
-		r.start()
-		pass(time.Minute)
-		r.expect("e", delivery.StatusSucceeded, 2, "")
-	})
-}
-
 func TestAContractsCheckCanRefuseAnEventOrPanicWithNothingStored(t *testing.T) {
 	check := func(m delivery.Message) error {
 		if m.Type == "panics" {

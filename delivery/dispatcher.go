@@ -2,12 +2,17 @@ package delivery
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/guard"
+	"github.com/outhook/outhook/delivery/internal/notify"
+	"github.com/outhook/outhook/delivery/internal/retention"
 	"github.com/outhook/outhook/delivery/internal/seal"
 )
 
@@ -23,13 +28,16 @@ type Dispatcher struct {
 	// contracts holds the default contract under the empty name.
 	contracts      map[string]*contract
 	longestTimeout time.Duration
-	// ownTransport is nil if the host supplied the transport.
+	// ownTransport is nil if the application supplied the transport.
 	ownTransport *HTTPTransport
 
 	// endpoints is a pointer so that printing a dispatcher shows no secrets.
 	endpoints *endpoint.Records
-	wakeup    chan struct{}
-	pulse     pulse
+	turnstile endpoint.Turnstile
+
+	engine   *engine.Engine
+	pruner   *retention.Pruner
+	notifier *notify.Notifier
 }
 
 // New checks cfg and returns a dispatcher on s. It starts nothing and does
@@ -42,15 +50,17 @@ func New(s Store, cfg Config) (*Dispatcher, error) {
 		return nil, err
 	}
 	cfg = cfg.withDefaults()
-	cfg.Hooks = slices.Clone(cfg.Hooks)
+	cfg.Hooks, cfg.Plans = slices.Clone(cfg.Hooks), maps.Clone(cfg.Plans)
 	d := &Dispatcher{
 		store:     s,
 		cfg:       cfg,
 		guard:     guard.Guard{AllowHTTP: cfg.AllowHTTP, AllowNetworks: slices.Clone(cfg.AllowNetworks)},
 		contracts: make(map[string]*contract),
-		wakeup:    make(chan struct{}, 1),
 	}
 
+	if err := d.addPlans(); err != nil {
+		return nil, err
+	}
 	if err := d.addContract("", "Contract", cfg.Contract); err != nil {
 		return nil, err
 	}
@@ -78,6 +88,12 @@ func New(s Store, cfg Config) (*Dispatcher, error) {
 		}
 		d.cfg.Transport = d.ownTransport
 	}
+	d.notifier = &notify.Notifier{Store: s, Endpoints: d.endpoints, Logger: cfg.Logger, Notify: d.notify}
+	d.engine = engine.New(engine.Config{
+		Store: s, Endpoints: d.endpoints, Logger: cfg.Logger, Hooks: d.engineHooks(),
+		Rules: d.rulesFor, Send: d.send, Noticed: d.notifier.Noticed,
+		Workers: cfg.Workers, MaxInFlight: cfg.MaxInFlight, PollInterval: cfg.PollInterval, Grace: d.cfg.Grace,
+	})
 	return d, nil
 }
 
@@ -91,10 +107,28 @@ func (d *Dispatcher) addContract(name, field string, c Contract) error {
 	return nil
 }
 
-// wake tells Run, if it is running, that there may be work.
-func (d *Dispatcher) wake() {
-	select {
-	case d.wakeup <- struct{}{}:
-	default:
+// addPlans checks the plans, and sets up retention by them.
+func (d *Dispatcher) addPlans() error {
+	d.pruner = &retention.Pruner{Store: d.store, Logger: d.cfg.Logger, Age: max(d.cfg.Retention, 0), Plans: map[string]time.Duration{}}
+	for name, plan := range d.cfg.Plans {
+		field := fmt.Sprintf("Plans[%q]", name)
+		if err := checkWord(field, name); err != nil {
+			return err
+		}
+		switch err := plan.validate(&d.cfg, d.store); {
+		case errors.Is(err, errors.ErrUnsupported):
+			return fmt.Errorf("%s: %w", field, err)
+		case err != nil:
+			return invalid(field, err.Error())
+		case plan.shortensRetention(&d.cfg):
+			d.pruner.Plans[name] = plan.Retention
+		}
 	}
+	return nil
 }
+
+// Store returns the store that the dispatcher was made with.
+func (d *Dispatcher) Store() Store { return d.store }
+
+// wake tells Run, if it is running, that there may be work.
+func (d *Dispatcher) wake() { d.engine.Wake() }

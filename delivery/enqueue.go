@@ -15,14 +15,17 @@ import (
 // After an error from the store or from ctx, the event is either stored whole
 // or absent. Give it an IdempotencyKey to repeat the call safely.
 func (d *Dispatcher) Enqueue(ctx context.Context, e Event) (Receipt, error) {
-	return d.EnqueueTx(ctx, d.store, e)
+	return onlyReceipt(d.EnqueueBatch(ctx, []Event{e}))
 }
 
-// EnqueueTx is Enqueue inside the host's transaction: the event commits or
-// rolls back with the host's own rows. The SQL stores' Tx methods provide tx.
+// EnqueueTx is Enqueue inside the application's transaction: the event commits or
+// rolls back with the application's own rows. The SQL stores' Tx methods provide tx.
 // A refused or repeated event leaves the transaction usable.
 func (d *Dispatcher) EnqueueTx(ctx context.Context, tx store.Appender, e Event) (Receipt, error) {
-	receipts, err := d.EnqueueBatchTx(ctx, tx, []Event{e})
+	return onlyReceipt(d.EnqueueBatchTx(ctx, tx, []Event{e}))
+}
+
+func onlyReceipt(receipts []Receipt, err error) (Receipt, error) {
 	if batchErr, ok := errors.AsType[*BatchError](err); ok {
 		err = batchErr.Err
 	}
@@ -35,14 +38,34 @@ func (d *Dispatcher) EnqueueTx(ctx context.Context, tx store.Appender, e Event) 
 // EnqueueBatch stores up to 10,000 events, all or none, in order. A bad event
 // gives a [*BatchError]; [ErrConflict] names the first event's id instead.
 func (d *Dispatcher) EnqueueBatch(ctx context.Context, events []Event) ([]Receipt, error) {
-	return d.EnqueueBatchTx(ctx, d.store, events)
+	defer d.engine.Wake()
+	return d.enqueueBatch(ctx, ownCommit{d}, events)
 }
 
-// EnqueueBatchTx is EnqueueBatch inside the host's transaction.
+// EnqueueBatchTx is EnqueueBatch inside the application's transaction.
 func (d *Dispatcher) EnqueueBatchTx(ctx context.Context, tx store.Appender, events []Event) ([]Receipt, error) {
-	switch {
-	case tx == nil:
+	if tx == nil {
 		return nil, invalid("tx", "is nil; pass what the store's Tx method returns")
+	}
+	defer d.engine.WakeSoon()
+	return d.enqueueBatch(ctx, tx, events)
+}
+
+// ownCommit appends outside any transaction of the application's, where waiting for a
+// turn holds no lock.
+type ownCommit struct{ d *Dispatcher }
+
+func (c ownCommit) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
+	leave, err := c.d.turnstile.Enter(ctx, req.Events[0].Tenant)
+	if err != nil {
+		return store.AppendResult{}, err
+	}
+	defer leave()
+	return c.d.store.Append(ctx, req)
+}
+
+func (d *Dispatcher) enqueueBatch(ctx context.Context, tx store.Appender, events []Event) ([]Receipt, error) {
+	switch {
 	case len(events) > maxBatch:
 		return nil, invalid("events", fmt.Sprintf("the batch has %d; the limit is %d", len(events), maxBatch))
 	case len(events) == 0:
@@ -72,6 +95,7 @@ func (d *Dispatcher) enqueue(ctx context.Context, tx store.Appender, events []Ev
 	result, err := tx.Append(ctx, store.AppendRequest{
 		Events: records,
 		Route: func(i int, r store.Routing) ([]store.Delivery, error) {
+			d.turnstile.Observe(records[i].Tenant, r.Endpoints)
 			deliveries, err := d.route(&records[i], &to[i], &r)
 			if err != nil {
 				return nil, &BatchError{Index: i, Err: err}
@@ -94,6 +118,5 @@ func (d *Dispatcher) enqueue(ctx context.Context, tx store.Appender, events []Ev
 		}
 		receipts[i].EventID = stored.ID
 	}
-	d.wake()
 	return receipts, nil
 }

@@ -1,59 +1,31 @@
 package delivery
 
 import (
-	"errors"
-	"fmt"
-	"sync"
+	"context"
 	"time"
+
+	"github.com/outhook/outhook/delivery/internal/storestate"
+	"github.com/outhook/outhook/store"
 )
 
-// stallAfter is how long past its poll interval the loop may be silent.
-const stallAfter = 10 * time.Second
+// Health returns nil if Run is running, has just reached a store that takes writes,
+// and can serve every endpoint that has work. Otherwise it says what is wrong, and
+// names the endpoints if only some are held up. A receiver that fails is not a fault
+// here. Health does no I/O.
+func (d *Dispatcher) Health() error { return d.engine.Health() }
 
-// Health returns nil if Run is running, has just reached the store and has
-// every encryption key in use. Otherwise it says what is wrong. It does no I/O.
-func (d *Dispatcher) Health() error {
-	p := &d.pulse
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch silence := time.Since(p.at); {
-	case !p.running:
-		return errors.New("the dispatcher is not running")
-	case p.err != nil:
-		return p.err
-	case silence > d.cfg.PollInterval+stallAfter:
-		return fmt.Errorf("the dispatcher has been waiting %v for the store or a hook", silence.Round(time.Second))
+// Ping returns nil if the store answers and would take an event now. It writes
+// nothing. It is the readiness check for a node that enqueues but does not run.
+func (d *Dispatcher) Ping(ctx context.Context) error {
+	if pinger, ok := d.store.(store.Pinger); ok {
+		return pinger.Ping(ctx)
 	}
-	return nil
+	_, err := storestate.Read(ctx, d.store)
+	return err
 }
 
-// pulse is what Run last reported.
-type pulse struct {
-	mu      sync.Mutex
-	running bool
-	at      time.Time
-	err     error
-}
-
-// start marks Run as running, unless it already is.
-func (p *pulse) start() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.running {
-		return false
-	}
-	p.running, p.err = true, errors.New("the dispatcher has not reached the store yet")
-	return true
-}
-
-func (p *pulse) beat(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.at, p.err = time.Now(), err
-}
-
-func (p *pulse) stop() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.running = false
-}
+// Lateness is how long Run has been keeping work waiting for reasons of the sender's
+// own: the store is slow or failing, or a tenant that has no request in flight and is
+// not slow cannot get a worker. No one customer can raise it, so it suits an alert.
+// It is zero if Run is not running, and does no I/O.
+func (d *Dispatcher) Lateness() time.Duration { return d.engine.Lateness() }

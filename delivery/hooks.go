@@ -5,15 +5,20 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"slices"
+
+	"github.com/outhook/outhook/delivery/internal/engine"
+	"github.com/outhook/outhook/store"
 )
 
-// Hooks tell the host what happens. Any may be nil, and a panic in one is
+// Hooks tell the application what happens. Any may be nil, and a panic in one is
 // logged and contained.
 //
-// The On hooks run once the change is saved, one at a time, on a goroutine of
-// the node that saved it. They may call the dispatcher. Delivery slows if they
-// fall far behind. A crash, or a store error that hides a commit, loses them:
-// the store is the record.
+// The On hooks run once the change is saved, one at a time, on a goroutine of the
+// node that saved it. Each endpoint's calls keep their order. They may call the
+// dispatcher. An endpoint whose calls fall far behind is slowed down until they
+// catch up. A crash, or a store error that hides a commit, loses calls: for what
+// must not be lost, use [Config.Notify].
 type Hooks struct {
 	// OnAttempt gets each logged attempt, and the delivery as it left it.
 	OnAttempt func(ctx context.Context, a Attempt, d Delivery)
@@ -33,7 +38,43 @@ type Hooks struct {
 	StartAttempt func(ctx context.Context, req *Request) (_ context.Context, end func(Attempt))
 }
 
-// callHook runs a host's hook and survives its panic.
+// engineHooks joins the On hooks of each kind into one. It leaves out a kind that
+// nobody wants, which then costs nothing.
+func (d *Dispatcher) engineHooks() (joined engine.Hooks) {
+	each := func(name string, call func(Hooks)) {
+		for _, h := range d.cfg.Hooks {
+			d.callHook(name, func() { call(h) })
+		}
+	}
+	if slices.ContainsFunc(d.cfg.Hooks, func(h Hooks) bool { return h.OnAttempt != nil }) {
+		joined.OnAttempt = func(ctx context.Context, a *store.Attempt, delivery *store.Delivery) {
+			each("OnAttempt", func(h Hooks) {
+				if h.OnAttempt != nil {
+					h.OnAttempt(ctx, attemptOf(a), deliveryOf(delivery))
+				}
+			})
+		}
+	}
+	if slices.ContainsFunc(d.cfg.Hooks, func(h Hooks) bool { return h.OnDead != nil }) {
+		joined.OnDead = func(ctx context.Context, delivery *store.Delivery) {
+			each("OnDead", func(h Hooks) {
+				if h.OnDead != nil {
+					h.OnDead(ctx, deliveryOf(delivery))
+				}
+			})
+		}
+	}
+	joined.OnDisabled = func(ctx context.Context, e *store.Endpoint) {
+		each("OnDisabled", func(h Hooks) {
+			if h.OnDisabled != nil {
+				h.OnDisabled(ctx, d.endpointOf(e))
+			}
+		})
+	}
+	return joined
+}
+
+// callHook runs an application's hook and survives its panic.
 func (d *Dispatcher) callHook(name string, hook func()) {
 	defer func() {
 		if r := recover(); r != nil {

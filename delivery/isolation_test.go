@@ -148,6 +148,19 @@ func TestTheCapHoldsAcrossNodesAndEachDeliveryArrivesOnce(t *testing.T) {
 	}
 }
 
+// assertWithinRate checks that no T seconds hold more than rate × T plus burst.
+func assertWithinRate(t *testing.T, times []time.Duration, rate float64, burst int) {
+	t.Helper()
+	for i := range times {
+		for j := i; j < len(times); j++ {
+			// The store's clock ticks in microseconds.
+			if window := times[j] - times[i] + time.Microsecond; float64(j-i+1) > rate*window.Seconds()+float64(burst) {
+				t.Fatalf("%d in %v at %v a second with a burst of %d", j-i+1, window, rate, burst)
+			}
+		}
+	}
+}
+
 func TestNoWindowSeesMoreThanTheRateAllowsPlusTheCap(t *testing.T) {
 	const events = 120
 	for seed, c := range []struct {
@@ -171,16 +184,10 @@ func TestNoWindowSeesMoreThanTheRateAllowsPlusTheCap(t *testing.T) {
 				pass(100 * time.Second)
 			}
 
-			times := far.gotTimes()
-			require.Len(t, times, events)
-			for i := range times {
-				for j := i; j < len(times); j++ {
-					// The store's clock ticks in microseconds.
-					if window := times[j] - times[i] + time.Microsecond; float64(j-i+1) > c.rate*window.Seconds()+float64(c.cap) {
-						t.Fatalf("%d arrived in %v at %v a second with a cap of %d", j-i+1, window, c.rate, c.cap)
-					}
-				}
-			}
+			require.Len(t, far.got(), events)
+			assertWithinRate(t, r.gotTimes(), c.rate, c.cap)
+			// One that is slow to arrive can be followed closely by one that is quick.
+			assertWithinRate(t, far.gotTimes(), c.rate, c.cap+1)
 			assert.False(t, slices.ContainsFunc(r.got(), func(a arrival) bool { return a.Attempt > 1 }))
 		})
 	}

@@ -4,85 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
-
-	"github.com/cenkalti/backoff/v4"
 
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
 )
 
-const (
-	// storeTimeout ends a store call that hangs, so that it can be retried.
-	storeTimeout = 30 * time.Second
-	// lastSave is how long a stopping Run keeps trying to save results after
-	// its grace period.
-	lastSave = 5 * time.Second
-	// firstPoll is where the wait between polls restarts after a wake-up. It
-	// doubles up to PollInterval, so an event in a host's transaction is
-	// found soon after the commit.
-	firstPoll = 2 * time.Millisecond
-	// slowestAwaitedRate is the lowest rate limit, in requests a second, that
-	// RunOnce keeps pace with instead of returning.
-	slowestAwaitedRate = 0.1
-)
-
-// Run delivers, and applies retention, until ctx ends. It then stops claiming,
-// lets requests in flight finish within [Config.Grace], saves their results and
-// returns nil. A store outage does not end it; see [Dispatcher.Health].
+// Run delivers, passes on notices and applies retention, until ctx ends. It then
+// stops claiming, lets requests in flight finish within [Config.Grace], saves their
+// results and returns nil. A store outage does not end it; see [Dispatcher.Health].
 //
 // It returns an error if it is already running, or if it had to stop with
 // results unsaved. Those deliveries go out again when their leases end.
 func (d *Dispatcher) Run(ctx context.Context) error {
-	if !d.pulse.start() {
-		return errors.New("the dispatcher is already running")
-	}
-	defer d.pulse.stop()
 	if d.ownTransport != nil {
 		defer d.ownTransport.CloseIdleConnections()
 	}
-
-	var background sync.WaitGroup
-	defer background.Wait()
-	if d.cfg.Retention != KeepForever {
-		background.Go(func() { d.retain(ctx) })
+	if d.cfg.Notify == nil {
+		return d.engine.Run(ctx, d.pruner.Run)
 	}
-	if w, ok := d.store.(store.Watcher); ok {
-		background.Go(func() { w.Watch(ctx, d.wake) })
-	}
-
-	l := d.newLoop(ctx)
-	defer l.close()
-	defer l.stopAfter(ctx)()
-
-	trouble, retry, poll := outage{log: d.cfg.Logger, what: "delivery"}, newBackoff(), firstPoll
-	for ctx.Err() == nil {
-		round, err := l.round(ctx)
-		if ctx.Err() != nil {
-			break
-		}
-		problem := errors.Join(err, l.keys.missing)
-		d.pulse.beat(problem)
-		trouble.report(problem)
-		if err != nil {
-			pause(ctx, retry.NextBackOff())
-			continue
-		}
-		retry.Reset()
-		if round.progress {
-			poll = firstPoll
-			continue
-		}
-		wait := min(poll, d.cfg.PollInterval)
-		if poll = 2 * wait; !round.next.IsZero() {
-			wait = min(wait, time.Until(round.next))
-		}
-		if l.wait(ctx, wait, d.wakeup) {
-			poll = firstPoll
-		}
-	}
-	return l.drain()
+	return d.engine.Run(ctx, d.pruner.Run, d.notifier.Run)
 }
 
 // RunResult says what a [Dispatcher.RunOnce] did, and when to call it again.
@@ -97,81 +38,69 @@ type RunResult struct {
 	Next time.Time
 }
 
-// RunOnce delivers what is due, does some retention and returns. It is for a
-// worker that cron starts, or a serverless host. It keeps pace with a rate limit
-// of one request in ten seconds or more, but waits for no retry, probe or hold.
+// RunOnce delivers what is due, passes on notices, does some retention and returns.
+// It is for a worker that cron starts, or a serverless platform. It keeps pace with a
+// rate limit of one request in ten seconds or more, but waits for no retry, probe or
+// hold. If it has to leave an endpoint to another node, it logs why.
 //
 // If ctx has a deadline, RunOnce stops claiming early enough to save every
 // result before it, so allow well over the longest contract timeout: with less,
 // nothing is sent. If ctx is cancelled, it stops as Run does and returns the
 // context's error.
 func (d *Dispatcher) RunOnce(ctx context.Context) (RunResult, error) {
-	claiming, saveTime := ctx, min(max(d.longestTimeout/5, 50*time.Millisecond), 2*time.Second)
-	deadline, hasDeadline := ctx.Deadline()
-	if hasDeadline {
-		var cancel context.CancelFunc
-		claiming, cancel = context.WithDeadline(ctx, deadline.Add(-d.longestTimeout-saveTime))
-		defer cancel()
-	}
+	saveTime := min(max(d.longestTimeout/5, 50*time.Millisecond), 2*time.Second)
+	claiming, stopClaiming := endBefore(ctx, d.longestTimeout+saveTime)
+	defer stopClaiming()
 	tooShort := claiming.Err() != nil
 
-	l := d.newLoop(ctx)
-	disarm := l.stopAfter(ctx)
-	err := errors.Join(l.deliverDue(claiming), l.drain())
-	l.close()
-	disarm()
-	result := l.done
+	totals, err := d.engine.RunOnce(ctx, claiming)
+	result := RunResult{Attempts: totals.Attempts, Succeeded: totals.Succeeded, Dead: totals.Dead}
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return result, err
 	}
 
-	if d.cfg.Retention != KeepForever {
-		var until time.Time
-		if hasDeadline {
-			until = deadline.Add(-saveTime)
-		}
-		if result.Pruned, err = d.retainOnce(ctx, until); err != nil {
-			return result, fmt.Errorf("retention: %w", err)
+	upkeep, stopUpkeep := endBefore(ctx, saveTime)
+	defer stopUpkeep()
+	if d.cfg.Notify != nil {
+		if err := d.notifier.RunOnce(upkeep); err != nil && upkeep.Err() == nil {
+			return result, fmt.Errorf("notices: %w", err)
 		}
 	}
-	ready, err := d.store.Ready(ctx, store.ReadyQuery{Limit: 1})
-	if result.More, result.Next = len(ready.Endpoints) > 0, ready.Next.UTC(); result.More {
-		result.Next = ready.Now.UTC()
-	} else if !ready.Next.Before(queue.Never) {
-		result.Next = time.Time{}
+	until, _ := upkeep.Deadline()
+	if result.Pruned, err = d.pruner.RunOnce(ctx, until); err != nil {
+		return result, fmt.Errorf("retention: %w", err)
 	}
+
+	result.More, result.Next, err = d.nextWork(ctx, totals.Unservable)
 	if tooShort && result.More {
 		d.cfg.Logger.Warn("outhook: RunOnce sent nothing, as its deadline is too near", "needs_more_than", d.longestTimeout+saveTime)
 	}
 	return result, err
 }
 
-// deliverDue runs rounds until nothing is due or in flight, or claiming ends.
-func (l *loop) deliverDue(claiming context.Context) error {
-	for claiming.Err() == nil {
-		round, err := l.round(claiming)
-		switch {
-		case claiming.Err() != nil:
-		case err != nil || l.keys.missing != nil:
-			return errors.Join(err, l.keys.missing)
-		case round.progress:
-		case round.listed > 0:
-			l.wait(claiming, firstPoll, nil)
-		case round.paced:
-			l.wait(claiming, time.Until(round.next), nil)
-		case l.pool.Busy() == 0:
-			return nil
-		default:
-			l.wait(claiming, l.d.cfg.PollInterval, nil)
-		}
+// nextWork reports whether work is due now, and when it next is. The given number of
+// ready endpoints are ones that this node cannot serve, and may ask about again later.
+func (d *Dispatcher) nextWork(ctx context.Context, unservable int) (more bool, next time.Time, err error) {
+	ready, err := d.store.Ready(ctx, store.ReadyQuery{Limit: unservable + 1})
+	if len(ready.Endpoints) > unservable {
+		return true, ready.Now.UTC(), err
 	}
-	return nil
+	if next = ready.Next; next.IsZero() {
+		next = queue.Never
+	}
+	if len(ready.Endpoints) > 0 {
+		next = queue.Earlier(next, ready.Now.Add(time.Minute))
+	}
+	if !next.Before(queue.Never) {
+		return false, time.Time{}, err
+	}
+	return false, next.UTC(), err
 }
 
-func newBackoff() *backoff.ExponentialBackOff {
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(20*time.Millisecond),
-		backoff.WithMaxInterval(time.Second),
-		backoff.WithMaxElapsedTime(0), // never give up
-	)
+// endBefore returns a context that ends a margin before ctx's deadline, if it has one.
+func endBefore(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(ctx, deadline.Add(-margin))
+	}
+	return context.WithCancel(ctx)
 }

@@ -1,10 +1,16 @@
 package extra
 
-import "time"
+import (
+	"bytes"
+	"time"
+)
 
 // NoticesMember occurs in the encoding of every endpoint that has a notice
 // waiting, so that a store can find those endpoints.
 const NoticesMember = `"waiting_notices":`
+
+// HasNotices reports whether an encoded endpoint may have a notice waiting.
+func HasNotices(data []byte) bool { return bytes.Contains(data, []byte(NoticesMember)) }
 
 // Notices is what the application is still to be told about an endpoint.
 type Notices struct {
@@ -19,7 +25,10 @@ type Notices struct {
 	// DeadAt is when a dead delivery was last reported.
 	DeadAt time.Time `json:"dead_at,omitzero"`
 
-	// Lease is the token of the node that is passing notices on, until LeaseEnd.
+	// Failures counts the times that the first notice could not be passed on.
+	Failures int `json:"failures,omitzero"`
+	// Lease is the token of the node that is passing notices on, or zero. No other
+	// node may do so before LeaseEnd.
 	Lease    int64     `json:"lease,omitzero"`
 	LeaseEnd time.Time `json:"lease_end,omitzero"`
 }

@@ -12,6 +12,13 @@ type Tenant struct {
 type Store struct {
 	// KeyIDs are the encryption keys that a node needs.
 	KeyIDs []string `json:"key_ids,omitzero"`
-	// PruneAfter is where RunOnce left off.
-	PruneAfter int64 `json:"prune_after,omitzero"`
+	PrunePlace
+}
+
+// PrunePlace is where RunOnce left off in its pass over old events: in the whole
+// store, and in the tenants whose plans keep less.
+type PrunePlace struct {
+	PruneAfter       int64  `json:"prune_after,omitzero"`
+	PruneTenant      string `json:"prune_tenant,omitzero"`
+	PruneTenantAfter int64  `json:"prune_tenant_after,omitzero"`
 }

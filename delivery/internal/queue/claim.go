@@ -2,21 +2,20 @@ package queue
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/store"
 )
 
-// Never is the NotBefore of an endpoint that only an edit can wake.
-var Never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
-
 // LargePayload is the size above which a delivery records its payload's, so that
 // it can be counted against a budget before it is loaded.
 const LargePayload = 32 << 10
 
-// sweep is how many deliveries of a closed endpoint die in one visit.
-const sweep = 500
+// deepLoad is how many deliveries a visit loads in order to end them, or to look
+// past those that it cannot send.
+const deepLoad = 500
 
 // Claim is a delivery that has just been leased.
 type Claim struct {
@@ -26,53 +25,113 @@ type Claim struct {
 	WasDue time.Time
 }
 
-// Claim leases due deliveries, as far as the endpoint's state allows and pool
-// has workers, or ends them if the endpoint is closed. Loaded is the target
-// that the view was loaded for.
-func (v *Visit) Claim(loaded store.Target, pool *Pool, lease int64) []Claim {
-	if reason := v.closed(); reason != "" {
-		for _, d := range v.View.Due {
-			v.kill(d, reason)
-		}
-		if len(v.View.Due) > 0 && len(v.View.Due) == loaded.Due {
-			v.Want.Due = sweep
-		}
-		return nil
-	}
-
-	room := v.room()
-	if room <= 0 || len(v.View.Due) == 0 {
-		return nil
-	}
-	// Probes alternate between the two ends of the queue, so that a run of
-	// events that the receiver rejects does not hold up good ones.
-	if newest := v.probing() && v.pace.Probes%2 == 1; newest != loaded.Newest {
-		v.Want = Want{Due: 1, Newest: newest}
-		return nil
-	}
-
-	claims := make([]Claim, 0, min(room, len(v.View.Due)))
-	for _, d := range v.View.Due {
-		state, err := extra.Decode[extra.Delivery](d.Extra)
-		switch {
-		case err != nil:
-			v.kill(d, "the delivery's record cannot be read")
-		case state.Generation != v.State.Generation:
-			v.kill(d, reasonDeleted)
-		case len(claims) < room && pool.Take(loaded.Key):
-			claims = append(claims, v.lease(d, state, lease))
-		default:
-			return claims
-		}
-	}
-	if v.limit() > v.Rules.MaxInFlight && len(claims) == loaded.Due {
-		v.Want.Due = v.limit()
-	}
-	return claims
+// Want is what an endpoint needs at its next visit, as far as this one can tell.
+type Want struct {
+	// Backlog reports that more deliveries are due, or may be.
+	Backlog bool
+	// MaxInFlight is how many requests the endpoint may have in flight.
+	MaxInFlight int
+	// Due and Newest ask for more due deliveries than usual, or for the newest.
+	Due    int
+	Newest bool
+	// Bytes is the size of the large payloads at the front of the queue, and
+	// MinBytes that of the first one still to go.
+	Bytes, MinBytes int
+	// Unsendable says why this node left a due delivery to another.
+	Unsendable error
 }
 
-func (v *Visit) kill(d store.Delivery, reason string) {
+// Claim leases due deliveries, as far as the endpoint's state and the budget
+// allow, or ends them if the endpoint is closed. Loaded is the target that the
+// view was loaded for.
+func (v *Visit) Claim(loaded store.Target, budget Budget, lease int64) ([]Claim, Want) {
+	due := v.due(loaded)
+	want := Want{MaxInFlight: v.limit(), Backlog: len(v.View.Due) == loaded.Due}
+	if reason := v.closed(); reason != "" {
+		for _, d := range due {
+			v.kill(d, reason, &want)
+		}
+		want.Due = deepLoad
+		return nil, want
+	}
+
+	room := min(v.room(), budget.Workers)
+	// Probes alternate between the two ends of the queue, so that a run of
+	// events that the receiver rejects does not hold up good ones.
+	if want.Newest = v.probesNewest(); room <= 0 || want.Newest != loaded.Newest {
+		want.Backlog = len(due) > 0
+		return nil, want
+	}
+
+	claims, passed := make([]Claim, 0, min(room, len(due))), 0
+	for _, d := range due {
+		state, err := extra.Decode[extra.Delivery](d.Extra)
+		if err != nil {
+			v.kill(d, "the delivery's record cannot be read", &want)
+			continue
+		}
+		if state.Generation != v.State.Generation {
+			v.kill(d, reasonDeleted, &want)
+			want.Due = deepLoad
+			continue
+		}
+		if err := v.canSend(&state); err != nil {
+			want.Unsendable, want.Due = err, deepLoad
+			passed++
+			continue
+		}
+		want.Bytes += state.Bytes
+		if len(claims) == room || state.Bytes > budget.Bytes {
+			want.Backlog, want.MinBytes = true, cmp.Or(want.MinBytes, state.Bytes)
+			continue
+		}
+		budget.Bytes -= state.Bytes
+		claims = append(claims, v.lease(d, state, lease))
+	}
+	if passed == len(due) && (loaded.Due >= deepLoad || len(due) < loaded.Due) {
+		want.Backlog = false // another visit would find no more
+	}
+	if !want.Backlog {
+		want.Bytes = 0
+	}
+	want.Newest = v.probesNewest()
+	return claims, want
+}
+
+// due returns the deliveries that may be claimed, longest due first: those that
+// were eligible, and the successors of those that this visit has finished.
+func (v *Visit) due(loaded store.Target) []store.Delivery {
+	if len(v.View.Successors) == 0 || loaded.Newest {
+		return v.View.Due
+	}
+	finished := map[string]bool{}
+	for i := range v.change.Deliveries {
+		d := &v.change.Deliveries[i]
+		finished[d.OrderingKey] = d.Status.Finished()
+	}
+	due := slices.Clone(v.View.Due)
+	for _, d := range v.View.Successors {
+		if finished[d.OrderingKey] && !d.DueAt.After(v.Now) {
+			due = append(due, d)
+		}
+	}
+	slices.SortFunc(due, func(a, b store.Delivery) int { return cmp.Or(a.DueAt.Compare(b.DueAt), cmp.Compare(a.Seq, b.Seq)) })
+	return due
+}
+
+func (v *Visit) probesNewest() bool { return v.probing() && v.State.Probes%2 == 1 }
+
+func (v *Visit) canSend(state *extra.Delivery) error {
+	if v.CanSend == nil {
+		return nil
+	}
+	return v.CanSend(state)
+}
+
+// kill ends a delivery unsent, which may make the next of its key eligible.
+func (v *Visit) kill(d store.Delivery, reason string, want *Want) {
 	v.served = true
+	want.Backlog = want.Backlog || d.OrderingKey != ""
 	d.LastError = reason
 	v.write(&d, store.StatusDead, v.Now)
 }
@@ -80,10 +139,10 @@ func (v *Visit) kill(d store.Delivery, reason string) {
 func (v *Visit) lease(d store.Delivery, state extra.Delivery, lease int64) Claim {
 	v.served = true
 	if v.probing() {
-		v.pace.Probes++
+		v.State.Probes++
 	}
-	if v.State.RateLimit > 0 {
-		v.pace.RateAt = v.pace.RateAt.Add(v.interval())
+	if v.RateLimit() > 0 {
+		v.State.RateAt = v.State.RateAt.Add(v.interval())
 	}
 	wasDue := d.DueAt
 	d.Lease = lease
@@ -98,81 +157,4 @@ func (v *Visit) addLease(end time.Time) {
 		v.firstExpiry = end
 	}
 	v.live++
-}
-
-func (v *Visit) probing() bool {
-	return v.Rules.ProbeFailures > 0 && v.change.Endpoint.Failures >= v.Rules.ProbeFailures
-}
-
-// limit is how many requests may be in flight.
-func (v *Visit) limit() int {
-	if v.probing() {
-		return 1
-	}
-	return cmp.Or(v.State.MaxInFlight, v.Rules.MaxInFlight)
-}
-
-// room is how many requests may start now.
-func (v *Visit) room() int {
-	if v.opens().After(v.Now) {
-		return 0
-	}
-	room := v.limit() - v.live
-	if v.State.RateLimit > 0 {
-		room = min(room, int(v.Now.Sub(v.pace.RateAt)/v.interval()))
-	}
-	return room
-}
-
-// opens is when the next request may start, if no result comes first.
-func (v *Visit) opens() time.Time {
-	if v.change.Endpoint.Paused || v.State.Unverified || v.live >= v.limit() {
-		return Never
-	}
-	at := v.pace.HoldUntil
-	if v.probing() {
-		at = Later(at, v.pace.ProbeAt)
-	}
-	if v.State.RateLimit > 0 {
-		at = Later(at, v.NextToken())
-	}
-	return at
-}
-
-// notBefore sends an endpoint that was served to the back of the line, keeps
-// the place of one that was not, and never sleeps through a lease's end.
-func (v *Visit) notBefore() time.Time {
-	at := v.Now
-	if !v.served {
-		at = Earlier(at, v.View.Endpoint.NotBefore)
-	}
-	if opens := v.opens(); opens.After(v.Now) && v.closed() == "" {
-		at = opens
-	}
-	if v.live > 0 {
-		at = Earlier(at, v.firstExpiry)
-	}
-	return Ceil(at)
-}
-
-// NextToken is when the rate limit, which the endpoint must have, lets the
-// next request start.
-func (v *Visit) NextToken() time.Time { return Ceil(v.pace.RateAt.Add(v.interval())) }
-
-// interval is the time that one token of the rate limit takes to accrue.
-func (v *Visit) interval() time.Duration {
-	return time.Duration(float64(time.Second)/v.State.RateLimit + 0.999)
-}
-
-// fillBucket bounds the tokens accrued since the last visit. It allows a tenth
-// of a second's worth, to make up for late timers, but tokens and requests in
-// flight together never exceed the cap: that is what keeps arrivals in any T
-// seconds within rate × T plus the cap.
-func (v *Visit) fillBucket() {
-	if v.State.RateLimit <= 0 {
-		return
-	}
-	free := cmp.Or(v.State.MaxInFlight, v.Rules.MaxInFlight) - len(v.View.InFlight)
-	tokens := max(0, min(free, max(1, int(v.State.RateLimit/10))))
-	v.pace.RateAt = Later(v.pace.RateAt, v.Now.Add(-time.Duration(tokens)*v.interval())).UTC()
 }

@@ -1,69 +1,147 @@
 package queue
 
-import (
-	"maps"
-	"slices"
+// Budget is an amount of what a node has to share: workers, and bytes of large
+// payloads.
+type Budget struct {
+	Workers, Bytes int
+}
 
-	"github.com/outhook/outhook/store"
-)
+// Demand is what an endpoint asks the pool for.
+type Demand struct {
+	Tenant string
+	Speed  Speed
+	// Running is how many workers the endpoint has already.
+	Running int
+	Want    Budget
+	// MinBytes is the least that is of any use, if it wants bytes at all.
+	MinBytes int
+}
 
-// Pool shares one node's workers. With half of them busy, only an endpoint
-// with nothing in flight may start a request; with three quarters, only a
-// tenant with nothing in flight. So neither slow endpoints nor one tenant with
-// many of them can fill it.
+// fairWorkers is how many workers a tenant gets before it counts as a large user.
+const fairWorkers = 16
+
+// Pool shares one node's workers, so that those who hold them for long cannot take
+// them from those who do not.
+//
+// Each request is counted under a [Speed], and each speed has a share of the pool.
+// Slow requests may fill half of it. Slow and Unproven ones together may fill
+// seven eighths. Quick ones may have all that is free.
+//
+// Within a share, a tenant's first request may take the last worker. An endpoint's
+// first needs a quarter of the share to be free, and any other request half of it.
 type Pool struct {
-	size, busy int
-	endpoints  map[store.Key]int
-	tenants    map[string]int
+	size    Budget
+	held    [speeds]Budget
+	tenants map[string]*[speeds]Budget
+	// fair counts the Quick workers, but only the first fairWorkers of each tenant.
+	fair int
 }
 
-// NewPool returns a pool of idle workers.
-func NewPool(size int) *Pool {
-	return &Pool{size: size, endpoints: map[store.Key]int{}, tenants: map[string]int{}}
+// NewPool returns a pool with nothing taken.
+func NewPool(size Budget) *Pool {
+	return &Pool{size: size, tenants: map[string]*[speeds]Budget{}}
 }
 
-// Take takes a worker for the endpoint, if it may have one.
-func (p *Pool) Take(k store.Key) bool {
-	if p.Free() == 0 || (p.Shared() == 0 && p.endpoints[k] > 0) || (p.crowded() && p.tenants[k.Tenant] > 0) {
-		return false
+// Take counts b as held by a tenant. The pool does not refuse: ask Offer first.
+func (p *Pool) Take(tenant string, speed Speed, b Budget) {
+	own := p.tenants[tenant]
+	if own == nil {
+		own = new([speeds]Budget)
+		p.tenants[tenant] = own
 	}
-	p.busy++
-	p.endpoints[k]++
-	p.tenants[k.Tenant]++
-	return true
-}
-
-// Release returns a worker.
-func (p *Pool) Release(k store.Key) {
-	p.busy--
-	decrement(p.endpoints, k)
-	decrement(p.tenants, k.Tenant)
-}
-
-// Busy is how many workers are taken.
-func (p *Pool) Busy() int { return p.busy }
-
-// Free is how many are not.
-func (p *Pool) Free() int { return p.size - p.busy }
-
-// Shared is how many more may go to endpoints that already have one.
-func (p *Pool) Shared() int { return max(0, (p.size+1)/2-p.busy) }
-
-// Endpoints is how many endpoints have a worker.
-func (p *Pool) Endpoints() int { return len(p.endpoints) }
-
-// Barred lists the tenants that may not take another worker.
-func (p *Pool) Barred() []string {
-	if !p.crowded() {
-		return nil
+	p.fair -= min(own[Quick].Workers, fairWorkers)
+	for _, held := range []*Budget{&own[speed], &p.held[speed]} {
+		held.Workers += b.Workers
+		held.Bytes += b.Bytes
 	}
-	return slices.Collect(maps.Keys(p.tenants))
+	p.fair += min(own[Quick].Workers, fairWorkers)
+	if *own == ([speeds]Budget{}) {
+		delete(p.tenants, tenant)
+	}
 }
 
-func (p *Pool) crowded() bool { return p.busy*4 >= p.size*3 }
+// Release reverses Take.
+func (p *Pool) Release(tenant string, speed Speed, b Budget) {
+	p.Take(tenant, speed, Budget{-b.Workers, -b.Bytes})
+}
 
-func decrement[K comparable](counts map[K]int, k K) {
-	if counts[k]--; counts[k] == 0 {
-		delete(counts, k)
+// Holds reports whether a tenant has any worker.
+func (p *Pool) Holds(tenant string) bool { return p.tenants[tenant] != nil }
+
+// Open reports whether a tenant that has no worker of this speed would get one.
+func (p *Pool) Open(speed Speed) bool {
+	return p.held[speed].Workers < p.share(speed).Workers
+}
+
+// Offer returns as much of a demand as may be taken now, or nothing. It changes
+// nothing.
+func (p *Pool) Offer(d Demand) Budget {
+	var own Budget
+	if held := p.tenants[d.Tenant]; held != nil {
+		own = held[d.Speed]
 	}
+	share := p.share(d.Speed)
+	var offer Budget
+	if d.Want.Bytes > 0 {
+		if own.Bytes > 0 {
+			share.Bytes -= share.Bytes / 4
+		}
+		free := share.Bytes - p.held[d.Speed].Bytes
+		if free <= 0 {
+			return Budget{}
+		}
+		// Going over by one payload keeps smaller ones from starving a large one.
+		offer.Bytes = max(min(d.Want.Bytes, free), d.MinBytes)
+	}
+	for offer.Workers < d.Want.Workers && p.admits(&d, share.Workers, own.Workers, offer.Workers) {
+		offer.Workers++
+	}
+	if offer.Workers == 0 {
+		return Budget{}
+	}
+	return offer
+}
+
+// admits reports whether a demand gets one more worker, if its tenant owns some
+// and it has been offered some already.
+func (p *Pool) admits(d *Demand, share, owned, offered int) bool {
+	used := p.held[d.Speed].Workers + offered
+	switch {
+	case owned+offered == 0:
+		return used < share
+	case d.Running+offered == 0 && used*4 < share*3:
+		return true
+	case d.Speed == Unproven:
+		// These may all turn out to hang, so they go deep only in a quiet pool.
+		return (p.busy()+offered)*4 < p.size.Workers
+	case d.Speed == Quick && owned+offered < fairWorkers && (p.fair+offered)*2 < share:
+		// A few large users, with many endpoints each, do not squeeze a small one.
+		return used*8 < share*7
+	}
+	return used*2 < share
+}
+
+// share is how much requests of one speed may hold, given what the others do.
+func (p *Pool) share(speed Speed) Budget {
+	var workers, bytes [speeds]int
+	for s, held := range p.held {
+		workers[s], bytes[s] = held.Workers, held.Bytes
+	}
+	return Budget{Workers: shareOf(p.size.Workers, workers, speed), Bytes: shareOf(p.size.Bytes, bytes, speed)}
+}
+
+func shareOf(size int, held [speeds]int, speed Speed) int {
+	held[speed] = 0
+	share := size - held[Quick] - held[Unproven] - held[Slow]
+	if speed != Quick {
+		share = min(share, size-size/8-held[Unproven]-held[Slow])
+	}
+	if speed == Slow {
+		share = min(share, (size+1)/2)
+	}
+	return share
+}
+
+func (p *Pool) busy() int {
+	return p.held[Quick].Workers + p.held[Unproven].Workers + p.held[Slow].Workers
 }

@@ -12,28 +12,6 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-func TestThePoolKeepsHalfForIdleEndpointsAndAQuarterForIdleTenants(t *testing.T) {
-	pool := queue.NewPool(8)
-	take := func(tenant string, ids ...string) (taken int) {
-		for _, id := range ids {
-			if pool.Take(store.Key{Tenant: tenant, ID: id}) {
-				taken++
-			}
-		}
-		return taken
-	}
-	assert.Equal(t, 4, take("a", "1", "1", "1", "1", "1"))
-	assert.Empty(t, pool.Barred())
-	assert.Equal(t, 2, take("a", "2", "3", "4"))
-	assert.Equal(t, 1, take("b", "1", "2"))
-	assert.ElementsMatch(t, []string{"a", "b"}, pool.Barred())
-	assert.Equal(t, 1, take("c", "1")+take("d", "1"))
-
-	assert.Zero(t, pool.Free())
-	pool.Release(store.Key{Tenant: "b", ID: "1"})
-	assert.Equal(t, 1, take("b", "2"))
-}
-
 func TestAWorkersClockDoesNotMoveTheSchedule(t *testing.T) {
 	now := time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 	for _, skew := range []time.Duration{-5 * time.Minute, 0, 5 * time.Minute} {
@@ -46,9 +24,9 @@ func TestAWorkersClockDoesNotMoveTheSchedule(t *testing.T) {
 			}},
 		}
 		local := now.Add(skew)
-		v.Settle([]queue.Result{{Seq: 1, Lease: 7, Class: retrypolicy.Transient, Started: local.Add(-3 * time.Second), Duration: time.Second}}, local)
+		v.Settle([]queue.Result{{Seq: 1, Lease: 7, Class: retrypolicy.Transient, Started: local.Add(-3 * time.Second), Duration: time.Second}}, local, true)
 
-		change := v.Change()
+		change := v.Change(nil)
 		require.Len(t, change.Deliveries, 1, "the other node's lease is live")
 		assert.Equal(t, now.Add(58*time.Second), change.Deliveries[0].DueAt)
 		assert.Equal(t, now.Add(-3*time.Second), change.Attempts[0].StartedAt)

@@ -53,12 +53,14 @@ func (r *Result) Decide(policy retrypolicy.Policy, attempt int, spent extra.Deli
 	}, r.Started.Add(r.Duration), r.Random)
 }
 
-// Settle applies results in order, and then writes off expired leases. A
-// result whose lease was taken over changes nothing. The worker's clock read
-// local at about v.Now; results' times are moved onto the store's by that.
-func (v *Visit) Settle(results []Result, local time.Time) {
+// Settle applies results in order. A result whose lease was taken over changes
+// nothing. The worker's clock read local at about v.Now; results' times are moved
+// onto the store's by that.
+//
+// If writeOff is set, it then counts each lease that has expired as an attempt. A
+// node that lacks the endpoint's rules leaves that to another.
+func (v *Visit) Settle(results []Result, local time.Time, writeOff bool) {
 	v.change = store.Change{Endpoint: v.View.Endpoint}
-	v.pace = v.State.Pace
 	v.fillBucket()
 
 	v.change.Deliveries = make([]store.Delivery, 0, len(results)+len(v.View.Due))
@@ -82,7 +84,7 @@ func (v *Visit) Settle(results []Result, local time.Time) {
 		v.record(d, r, v.Now.Add(min(0, r.Started.Add(r.Duration).Sub(local))))
 	}
 	for _, d := range held {
-		if d.DueAt.After(v.Now) {
+		if d.DueAt.After(v.Now) || !writeOff {
 			v.addLease(d.DueAt)
 			continue
 		}
@@ -105,8 +107,9 @@ func (v *Visit) record(d store.Delivery, r Result, end time.Time) {
 	d.LastStatus, d.LastError = r.Status, r.Error
 	if r.Class == retrypolicy.Success {
 		v.change.Endpoint.Failures = 0
-		v.pace.FailingSince, v.pace.Probes, v.pace.ProbeAt = time.Time{}, 0, time.Time{}
+		v.State.FailingSince, v.State.Probes, v.State.ProbeAt = time.Time{}, 0, time.Time{}
 		v.write(&d, store.StatusSucceeded, v.Now)
+		v.noticeSuccess()
 	} else {
 		v.fail(&d, r, end)
 	}
@@ -144,35 +147,41 @@ func (v *Visit) fail(d *store.Delivery, r Result, end time.Time) {
 	// one that had its id.
 	if r.Blame == Receiver && r.URL == v.URL && spent.Generation == v.State.Generation {
 		if decision.Hold > 0 {
-			v.pace.HoldUntil = Later(v.pace.HoldUntil, Ceil(end.Add(decision.Hold)))
+			v.State.HoldUntil = Later(v.State.HoldUntil, Ceil(end.Add(decision.Hold)))
 		}
-		v.countFailure(r.Status, end)
+		v.countFailure(&r, end)
+	}
+	if decision.Reason != "" && spent.Generation == v.State.Generation {
+		v.noticeDead(d)
 	}
 }
 
-func (v *Visit) countFailure(status int, end time.Time) {
+func (v *Visit) countFailure(r *Result, end time.Time) {
 	e, rules := &v.change.Endpoint, v.Rules
 	e.Failures++
-	if v.pace.FailingSince.IsZero() {
-		v.pace.FailingSince = Ceil(end)
+	if v.State.FailingSince.IsZero() {
+		v.State.FailingSince = Ceil(end)
 	}
 	if v.probing() {
 		pause := rules.MaxPause
-		if rules.MinPause <= pause>>v.pace.Probes {
-			pause = rules.MinPause << v.pace.Probes
+		if rules.MinPause <= pause>>v.State.Probes {
+			pause = rules.MinPause << v.State.Probes
 		}
-		v.pace.ProbeAt = Ceil(end.Add(pause))
+		v.State.ProbeAt = Ceil(end.Add(pause))
 	}
 
 	if e.DisabledReason != "" || !e.DeletedAt.IsZero() {
 		return
 	}
-	failingFor := Ceil(end).Sub(v.pace.FailingSince)
+	failingFor := Ceil(end).Sub(v.State.FailingSince)
+	v.noticeFailing(r.Error, failingFor)
 	switch {
-	case slices.Contains(rules.DisableStatuses, status):
-		e.DisabledReason = fmt.Sprintf("the receiver answered %d", status)
+	case slices.Contains(rules.DisableStatuses, r.Status):
+		e.DisabledReason = fmt.Sprintf("the receiver answered %d", r.Status)
 	case rules.DisableFailures > 0 && e.Failures >= rules.DisableFailures && max(0, failingFor) >= rules.DisableAfter:
 		e.DisabledReason = fmt.Sprintf("%d consecutive failures over %v", e.Failures, failingFor.Round(time.Second))
 	}
-	v.Disabled = e.DisabledReason != ""
+	if v.Disabled = e.DisabledReason != ""; v.Disabled {
+		v.noticeDisabled()
+	}
 }

@@ -1,6 +1,3 @@
-// Package queue holds the scheduling rules: what results do to an endpoint and
-// its deliveries, what may be claimed, and who gets a worker. It does no I/O
-// and reads no clock, so it can run inside a store's callback, and run again.
 package queue
 
 import (
@@ -11,12 +8,17 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// Rules are a contract's scheduling rules, with defaults filled in.
+// Rules are the scheduling rules of a contract and a plan, with their defaults
+// filled in.
 type Rules struct {
-	Retry retrypolicy.Policy
-	Lease time.Duration
+	Retry          retrypolicy.Policy
+	Timeout, Lease time.Duration
 	// MaxInFlight is for endpoints that have no cap of their own.
 	MaxInFlight int
+	// The plan's limits hold wherever the application has set none on the
+	// endpoint itself. They are zero for none.
+	PlanMaxInFlight int
+	PlanRateLimit   float64
 
 	// DisableFailures and ProbeFailures are zero for never.
 	DisableFailures    int
@@ -24,18 +26,25 @@ type Rules struct {
 	DisableStatuses    []int
 	ProbeFailures      int
 	MinPause, MaxPause time.Duration
+
+	// Notices says whether to record notices.
+	Notices bool
 }
 
-// Visit is one endpoint's time under its lock. Call Settle, then Claim, then
-// Change.
+// Visit is one endpoint's time under its lock. Fill in the first fields, and
+// then call Settle, Claim if anything may be claimed, and Change.
 type Visit struct {
-	Now   time.Time
-	View  *store.View
+	Now  time.Time
+	View *store.View
+	// State is the endpoint's record. The visit changes its Pace and Notices.
 	State extra.Endpoint
 	URL   string
 	Rules *Rules
 	// Unreadable says why the endpoint's URL and secret cannot be read, if so.
 	Unreadable string
+	// CanSend returns an error for a delivery that this node must leave to
+	// another. If it is nil, the node can send all.
+	CanSend func(*extra.Delivery) error
 
 	// Logged pairs each new attempt with the delivery as it left it.
 	Logged []Logged
@@ -43,11 +52,11 @@ type Visit struct {
 	Dead []store.Delivery
 	// Disabled reports that this visit disabled the endpoint.
 	Disabled bool
-	// Want is what the next visit should load, if not the usual.
-	Want Want
+	// Noticed reports a new notice, and Dropped is those that it pushed out.
+	Noticed bool
+	Dropped []extra.Notice
 
 	change store.Change
-	pace   extra.Pace
 	served bool
 	// live counts unexpired leases, the first of which ends at firstExpiry.
 	live        int
@@ -60,23 +69,12 @@ type Logged struct {
 	Delivery *store.Delivery
 }
 
-// Want asks for more due deliveries than usual, or for the newest.
-type Want struct {
-	Due    int
-	Newest bool
-}
-
 // Endpoint returns the endpoint as the visit has left it so far.
 func (v *Visit) Endpoint() store.Endpoint { return v.change.Endpoint }
 
-// Change returns what to write.
-func (v *Visit) Change() store.Change {
-	v.change.Endpoint.NotBefore = v.notBefore()
-	if v.pace != v.State.Pace {
-		state := v.State
-		state.Pace = v.pace
-		v.change.Endpoint.Extra = extra.Encode(v.View.Endpoint.Extra, state)
-	}
+// Change returns what to write, given the encoding of State.
+func (v *Visit) Change(state []byte) store.Change {
+	v.change.Endpoint.Extra, v.change.Endpoint.NotBefore = state, v.notBefore()
 	return v.change
 }
 
@@ -112,25 +110,4 @@ func (v *Visit) write(d *store.Delivery, status store.Status, due time.Time) {
 	if status == store.StatusDead {
 		v.Dead = append(v.Dead, *d)
 	}
-}
-
-// Ceil rounds t up to the precision of a store, so that nothing starts early.
-func Ceil(t time.Time) time.Time {
-	return t.Add(time.Microsecond - 1).Truncate(time.Microsecond).UTC()
-}
-
-// Later returns the later of two times.
-func Later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// Earlier returns the earlier of two times.
-func Earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/outhook/outhook/delivery/internal/outage"
+	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/store"
+)
+
+const (
+	// maxBytes is the budget for large payloads in flight. Each also has a body of
+	// about its own size.
+	maxBytes = 80 << 20
+	// lastSave is how long a scheduler that is stopping keeps trying to save
+	// results after its grace period.
+	lastSave = 5 * time.Second
+)
+
+// scheduler is the state of one Run or RunOnce. Only its own goroutine uses it.
+type scheduler struct {
+	cfg *Config
+	// Claiming ends first. Sending ends a grace period after the run's context,
+	// and saving a little after that.
+	claiming, sending, saving context.Context
+	release                   func()
+
+	// now is when this step began, and alarm is when the next must.
+	now, alarm time.Time
+	timer      *time.Timer
+	// News comes through these, and through those of workers and hooks.
+	stored, storing <-chan struct{}
+	polled          chan *poll
+	called          chan *call
+	rested          chan *tracked
+
+	pool      *queue.Pool
+	endpoints tracker
+	polls     poller
+	keys      keyWatch
+	calls     callSet
+	workers   *workers
+	hooks     *hookQueue
+	// holds are those that are not slow yet, oldest first.
+	holds []*hold
+
+	// storeErr is the latest error from the store, whatever has happened since.
+	storeErr error
+	totals   Totals
+	trouble  outage.Log
+	// health is nil for a RunOnce.
+	health *health
+}
+
+func (e *Engine) newScheduler(ctx, claiming context.Context) *scheduler {
+	saving, stopSaving := context.WithCancel(context.WithoutCancel(ctx))
+	sending, stopSending := context.WithCancel(saving)
+	disarm := context.AfterFunc(ctx, func() {
+		outage.Sleep(saving, e.cfg.Grace)
+		stopSending()
+		outage.Sleep(saving, lastSave)
+		stopSaving()
+	})
+	return &scheduler{
+		cfg: &e.cfg, claiming: claiming, sending: sending, saving: saving,
+		release: func() { disarm(); stopSaving() },
+		now:     time.Now(), timer: time.NewTimer(0),
+		polled: make(chan *poll, 1), called: make(chan *call, maxCalls), rested: make(chan *tracked),
+
+		pool:      queue.NewPool(queue.Budget{Workers: e.cfg.Workers, Bytes: maxBytes}),
+		endpoints: tracker{byKey: map[store.Key]*tracked{}, troubled: map[*tracked]bool{}},
+		polls:     poller{backoff: outage.NewBackoff(), ended: time.Now(), succeeded: time.Now()},
+		calls:     callSet{backoff: outage.NewBackoff(), partitions: map[string]bool{}},
+		workers:   newWorkers(sending, e.cfg.Send),
+		hooks:     newHookQueue(saving, &e.cfg),
+		trouble:   outage.Log{Logger: e.cfg.Logger},
+	}
+}
+
+// step starts whatever can be started, and then takes in one piece of news.
+func (s *scheduler) step() {
+	s.alarm = queue.Never
+	s.markSlowJobs()
+	s.startPoll()
+	s.dispatch()
+
+	ended := s.claiming.Done()
+	if s.claiming.Err() != nil {
+		ended = s.saving.Done()
+	}
+	s.timer.Reset(time.Until(s.alarm))
+	news := func() {}
+	select {
+	case <-ended:
+	case <-s.timer.C:
+	case <-s.stored:
+		news = s.pollSoon
+	case <-s.storing:
+		news = s.pollForCommit
+	case p := <-s.polled:
+		news = func() { s.finishPoll(p) }
+	case c := <-s.called:
+		news = func() { s.finishCall(c) }
+	case <-s.workers.done:
+		news = s.collectResults
+	case t := <-s.rested:
+		news = func() { s.endRest(t) }
+	case <-s.hooks.caughtUp:
+		news = s.unthrottle
+	}
+	s.now = time.Now()
+	news()
+}
+
+// setAlarm makes sure that there is a step at the given time.
+func (s *scheduler) setAlarm(at time.Time) { s.alarm = queue.Earlier(s.alarm, at) }
+
+// mayClaim reports whether calls may claim as well as save.
+func (s *scheduler) mayClaim() bool { return s.claiming.Err() == nil && s.keys.missing == nil }
+
+// outstanding counts the claims whose results are not saved yet.
+func (s *scheduler) outstanding() int { return s.workers.running + s.endpoints.results }
+
+// outOfWork reports that a poll has just found nothing that is worth waiting for.
+func (s *scheduler) outOfWork() bool {
+	return s.polls.foundNothing && s.outstanding() == 0 && len(s.calls.open) == 0 && s.endpoints.waiting.Len() == 0
+}
+
+// stop saves the results that are still to come, and waits for the hooks. Claiming
+// has ended. A worker whose transport ignores its context is left behind.
+func (s *scheduler) stop() error {
+	defer s.release()
+	defer s.hooks.close()
+	defer s.workers.close()
+	for s.outstanding() > 0 || len(s.calls.open) > 0 {
+		if s.saving.Err() != nil || s.calls.failingFor(s.now) > s.cfg.Grace+lastSave {
+			return errors.Join(fmt.Errorf("stopped with %d results unsaved; their leases will run out", s.outstanding()), s.storeErr)
+		}
+		s.step()
+	}
+	return nil
+}

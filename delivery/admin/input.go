@@ -16,20 +16,35 @@ import (
 	"unicode/utf8"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/web"
 )
 
 // members are the fields that a body may have. They are decoded one by one so
 // that each error names its field, and quotes no value: it may be a secret.
-type members map[string]func(json.RawMessage) error
+type members map[string]member
 
-// into decodes a member, or says what it must be.
-func into[T any](target *T, kind string) func(json.RawMessage) error {
-	return func(raw json.RawMessage) error {
+// member decodes the value of the named field.
+type member func(field string, raw json.RawMessage) error
+
+// into decodes a member, or refuses it with the text that has the key mustBe.
+func into[T any](target *T, mustBe string) member {
+	return func(field string, raw json.RawMessage) error {
 		if json.Unmarshal(raw, target) != nil {
-			return errors.New("must be " + kind)
+			return web.Invalid(field, locale.Say(mustBe))
 		}
 		return nil
+	}
+}
+
+// intoTime decodes an RFC 3339 time.
+func intoTime(target *time.Time) member {
+	return func(field string, raw json.RawMessage) (err error) {
+		var text string
+		if err = into(&text, "json.time")(field, raw); err == nil {
+			*target, err = parseTime(field, text)
+		}
+		return err
 	}
 }
 
@@ -43,30 +58,35 @@ func (c call) decode(known members) error {
 		return nil
 	}
 	if !utf8.Valid(body) {
-		return web.Invalid("", "The body is not UTF-8.")
+		return web.Invalid("", locale.Say("json.not_utf8"))
 	}
 	var object map[string]json.RawMessage
 	err = json.Unmarshal(body, &object)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return web.Invalid("", fmt.Sprintf("The body is not valid JSON, at byte %d.", syntax.Offset))
+		return web.Invalid("", locale.SayCount("json.syntax", int(syntax.Offset)))
 	}
 	if err != nil || object == nil {
-		return web.Invalid("", "The body must be a JSON object.")
+		return web.Invalid("", locale.Say("json.body_object"))
 	}
+	return known.decode("", object)
+}
+
+// decode reads an object whose fields' names start with prefix in a refusal.
+func (known members) decode(prefix string, object map[string]json.RawMessage) error {
 	for _, typed := range slices.Sorted(maps.Keys(object)) {
 		name := strings.ToLower(strings.TrimSpace(typed))
 		if known[name] == nil {
-			return web.Invalid(fmt.Sprintf("%.64s", typed), "cannot be set here; the fields are "+strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+			return web.Invalid(fmt.Sprintf("%s%.64s", prefix, typed), locale.Say("json.unknown_field", "fields", strings.Join(slices.Sorted(maps.Keys(known)), ", ")))
 		}
-		if err := known[name](object[typed]); err != nil {
-			return web.Invalid(name, err.Error())
+		if err := known[name](prefix+name, object[typed]); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // query reads parameters, and keeps the first error. It ignores those it does
-// not know, since they may be for the host's Authorize.
+// not know, since they may be for the application's Authorize.
 type query struct {
 	url.Values
 	err error
@@ -75,19 +95,21 @@ type query struct {
 func (c call) query() *query {
 	values, err := url.ParseQuery(c.r.URL.RawQuery)
 	if err != nil {
-		err = web.Invalid("", "The query has a semicolon or a % that is not percent-encoded.")
+		err = web.Invalid("", locale.Say("request.query"))
 	}
 	return &query{values, err}
 }
 
 func (q *query) text(name string) string { return strings.TrimSpace(q.Get(name)) }
 
-func (q *query) refuse(name, reason string) { q.err = cmp.Or(q.err, error(web.Invalid(name, reason))) }
+func (q *query) refuse(name, key string) {
+	q.err = cmp.Or(q.err, error(web.Invalid(name, locale.Say(key))))
+}
 
 func (q *query) page() delivery.PageQuery {
 	limit, err := strconv.Atoi(cmp.Or(q.text("limit"), "100"))
 	if err != nil || limit == 0 {
-		q.refuse("limit", "must be a whole number between 1 and 1000")
+		q.refuse("limit", "input.page_limit")
 	}
 	return delivery.PageQuery{After: q.text("after"), Limit: limit}
 }
@@ -95,7 +117,7 @@ func (q *query) page() delivery.PageQuery {
 func (q *query) oldestFirst() bool {
 	order := strings.ToLower(q.text("order"))
 	if order != "" && order != "newest" && order != "oldest" {
-		q.refuse("order", "must be newest or oldest")
+		q.refuse("order", "input.order")
 	}
 	return order == "oldest"
 }
@@ -114,7 +136,7 @@ func parseTime(field, text string) (time.Time, error) {
 	}
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return t, web.Invalid(field, "must be an RFC 3339 time, such as 2026-01-31T09:00:00Z")
+		return t, web.Invalid(field, locale.Say("json.time"))
 	}
 	return t, nil
 }

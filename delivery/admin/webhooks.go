@@ -8,17 +8,18 @@ import (
 	"github.com/outhook/outhook/delivery"
 )
 
-// settable lists what a customer may choose. Ids, contracts and metadata are
-// the host's.
+// settable lists what a customer may choose. Ids and metadata are the
+// application's.
 func settable(u *delivery.EndpointUpdate) members {
 	return members{
-		"url":           into(&u.URL, "a string"),
-		"description":   into(&u.Description, "a string"),
-		"event_types":   into(&u.EventTypes, "an array of strings"),
-		"secret":        into(&u.Secret, "a string"),
-		"headers":       into(&u.Headers, "an object of strings"),
-		"max_in_flight": into(&u.MaxInFlight, "a whole number"),
-		"rate_limit":    into(&u.RateLimit, "a number"),
+		"url":           into(&u.URL, "json.string"),
+		"description":   into(&u.Description, "json.string"),
+		"event_types":   into(&u.EventTypes, "json.strings"),
+		"secret":        into(&u.Secret, "json.string"),
+		"contract":      into(&u.Contract, "json.string"),
+		"headers":       into(&u.Headers, "json.string_object"),
+		"max_in_flight": into(&u.MaxInFlight, "json.integer"),
+		"rate_limit":    into(&u.RateLimit, "json.number"),
 	}
 }
 
@@ -27,7 +28,7 @@ func createWebhook(ctx context.Context, c call) ([]byte, error) {
 	if err := c.decode(settable(&u)); err != nil {
 		return nil, err
 	}
-	return revealedJSON.one(c.CreateEndpoint(ctx, u))
+	return c.revealedJSON().one(c.CreateEndpoint(ctx, u))
 }
 
 func listWebhooks(ctx context.Context, c call) ([]byte, error) {
@@ -46,7 +47,7 @@ func getWebhook(ctx context.Context, c call) ([]byte, error) {
 func patchWebhook(ctx context.Context, c call) ([]byte, error) {
 	var u delivery.EndpointUpdate
 	fields := settable(&u)
-	fields["active"], fields["paused"] = into(&u.Active, "true or false"), into(&u.Paused, "true or false")
+	fields["active"], fields["paused"] = into(&u.Active, "json.boolean"), into(&u.Paused, "json.boolean")
 	if err := c.decode(fields); err != nil {
 		return nil, err
 	}
@@ -64,28 +65,28 @@ func deleteWebhook(ctx context.Context, c call) ([]byte, error) {
 }
 
 func revealSecret(ctx context.Context, c call) ([]byte, error) {
-	return revealedJSON.one(c.Reveal(ctx, c.id))
+	return c.revealedJSON().one(c.Readable(ctx, c.id))
 }
 
 func rotateSecret(ctx context.Context, c call) ([]byte, error) {
 	r := delivery.RotateRequest{EndpointID: c.id}
 	var seconds *int32 // too narrow to overflow a Duration
-	if err := c.decode(members{"secret": into(&r.Secret, "a string"), "overlap_seconds": into(&seconds, "a whole number of seconds, up to a year")}); err != nil {
+	if err := c.decode(members{"secret": into(&r.Secret, "json.string"), "overlap_seconds": into(&seconds, "input.overlap")}); err != nil {
 		return nil, err
 	}
 	if seconds != nil && *seconds == 0 {
-		return revealedJSON.one(c.ReplaceSecret(ctx, c.id, r.Secret))
+		return c.revealedJSON().one(c.ReplaceSecret(ctx, c.id, r.Secret))
 	}
 	if seconds != nil {
 		r.Overlap = time.Duration(*seconds) * time.Second
 	}
-	return revealedJSON.one(c.RotateSecret(ctx, r))
+	return c.revealedJSON().one(c.RotateSecret(ctx, r))
 }
 
 func sendTest(ctx context.Context, c call) ([]byte, error) {
 	r := delivery.TestRequest{EndpointID: c.id}
 	var data *json.RawMessage
-	if err := c.decode(members{"type": into(&r.Type, "a string"), "data": into(&data, "JSON")}); err != nil {
+	if err := c.decode(members{"type": into(&r.Type, "json.string"), "data": into(&data, "json.any")}); err != nil {
 		return nil, err
 	}
 	if data != nil {
@@ -95,13 +96,9 @@ func sendTest(ctx context.Context, c call) ([]byte, error) {
 }
 
 func recoverWebhook(ctx context.Context, c call) ([]byte, error) {
-	var text string
-	if err := c.decode(members{"since": into(&text, "an RFC 3339 time in a string")}); err != nil {
+	r := delivery.RecoverRequest{EndpointID: c.id}
+	if err := c.decode(members{"since": intoTime(&r.Since)}); err != nil {
 		return nil, err
 	}
-	since, err := parseTime("since", text)
-	if err != nil {
-		return nil, err
-	}
-	return recoveredJSON.one(c.Recover(ctx, delivery.RecoverRequest{EndpointID: c.id, Since: since}))
+	return recoveredJSON.one(c.Recover(ctx, r))
 }

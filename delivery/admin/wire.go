@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/web"
 )
 
@@ -63,6 +64,8 @@ type webhook struct {
 	Active              bool              `json:"active"`
 	DisabledReason      *string           `json:"disabled_reason"`
 	Paused              bool              `json:"paused"`
+	Unreadable          bool              `json:"unreadable"`
+	Contract            *string           `json:"contract"`
 	ConsecutiveFailures int               `json:"consecutive_failures"`
 	FailingSince        *time.Time        `json:"failing_since"`
 	OldSecretsUntil     *time.Time        `json:"old_secrets_until"`
@@ -73,7 +76,7 @@ func webhookOf(e delivery.Endpoint) webhook {
 	return webhook{
 		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: append([]string{}, e.EventTypes...), Headers: e.Headers,
 		MaxInFlight: e.MaxInFlight, RateLimit: e.RateLimit,
-		Active: e.Active, DisabledReason: orNull(e.DisabledReason), Paused: e.Paused,
+		Active: e.Active, DisabledReason: orNull(e.DisabledReason), Paused: e.Paused, Unreadable: e.Unreadable, Contract: orNull(e.Contract),
 		ConsecutiveFailures: e.ConsecutiveFailures, FailingSince: timeOrNull(e.FailingSince),
 		OldSecretsUntil: timeOrNull(e.OldSecretsUntil), CreatedAt: e.CreatedAt,
 	}
@@ -84,19 +87,22 @@ func (c call) webhookJSON() encoder[delivery.Endpoint] {
 }
 
 // revealedJSON writes a webhook whole, with its secret.
-var revealedJSON encoder[delivery.Endpoint] = func(e delivery.Endpoint) ([]byte, error) {
-	if e.Headers == nil {
-		e.Headers = map[string]string{}
+func (c call) revealedJSON() encoder[delivery.Endpoint] {
+	return func(e delivery.Endpoint) ([]byte, error) {
+		e.Contract = c.Masked(e).Contract
+		if e.Headers == nil {
+			e.Headers = map[string]string{}
+		}
+		out := struct {
+			webhook
+			Secret         *string `json:"secret"`
+			StandardSecret string  `json:"standard_secret,omitempty"`
+		}{webhook: webhookOf(e), Secret: orNull(e.Secret.Reveal())}
+		if standard := e.Secret.Standard(); standard != e.Secret {
+			out.StandardSecret = standard.Reveal()
+		}
+		return json.Marshal(out)
 	}
-	out := struct {
-		webhook
-		Secret         *string `json:"secret"`
-		StandardSecret string  `json:"standard_secret,omitempty"`
-	}{webhook: webhookOf(e), Secret: orNull(e.Secret.Reveal())}
-	if standard := e.Secret.Standard(); standard != e.Secret {
-		out.StandardSecret = standard.Reveal()
-	}
-	return json.Marshal(out)
 }
 
 var deliveryJSON encoder[delivery.Delivery] = func(d delivery.Delivery) ([]byte, error) {
@@ -181,8 +187,8 @@ var recoveredJSON encoder[delivery.RecoverResult] = func(r delivery.RecoverResul
 }
 
 // problemJSON writes an RFC 9457 problem.
-func problemJSON(r *web.Refusal) []byte {
-	detail := r.Detail
+func problemJSON(r *web.Refusal, reader locale.Locale) []byte {
+	detail := reader.Text(r.Message)
 	if r.Field != "" {
 		detail = r.Field + ": " + detail
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,17 +15,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web/rig"
 )
 
 func TestAFormIsReadAsPeopleTypeIt(t *testing.T) {
 	s := newSite(t, Config{Contract: "older"})
 	body := s.post(http.StatusOK, s.at("new", "save"), url.Values{
-		"url": {" https://b.example/in "}, "event_types": {"a"}, "patterns": {" b.*, c  d,"}, "secret": {" my own text "},
+		"url": {" https://b.example/in "}, "event_types": {"a"}, "patterns": {" b.*, c  d,"}, "secret": {" my own text, long enough "},
 		"headers": {"\r\nx-one:  a:b \r\n\r\nX-Two: 2\r\n"}, "max_in_flight": {" 3"}, "rate_limit": {"0.5 "},
 		"id": {"mine"}, "contract": {""},
 	})
-	assert.Contains(t, body, "whsec_bXkgb3duIHRleHQ=")
+	assert.Contains(t, body, "whsec_bXkgb3duIHRleHQsIGxvbmcgZW5vdWdo")
 
 	page, err := s.Acme.Endpoints(t.Context(), delivery.PageQuery{})
 	require.NoError(t, err)
@@ -32,7 +34,7 @@ func TestAFormIsReadAsPeopleTypeIt(t *testing.T) {
 	assert.Regexp(t, "^ep_", e.ID)
 	assert.Equal(t, delivery.Endpoint{
 		Tenant: "acme", ID: e.ID, CreatedAt: e.CreatedAt, Active: true, Contract: "older",
-		URL: "https://b.example/in", EventTypes: []string{"a", "b.*", "c", "d"}, Secret: "my own text",
+		URL: "https://b.example/in", EventTypes: []string{"a", "b.*", "c", "d"}, Secret: "my own text, long enough",
 		Headers: map[string]string{"X-One": "a:b", "X-Two": "2"}, MaxInFlight: 3, RateLimit: 0.5,
 	}, e)
 }
@@ -86,7 +88,7 @@ func TestADisabledEndpointSaysWhyBesideTheButtonThatEnablesIt(t *testing.T) {
 	assert.False(t, s.Stored().Paused)
 
 	require.NoError(t, s.Acme.Suspend(t.Context()))
-	assert.Contains(t, s.get(link("endpoints")), "suspended for this account")
+	assert.Contains(t, s.get(ui.Link("endpoints")), "suspended for this account")
 }
 
 func TestRotationShowsTheNewSecret(t *testing.T) {
@@ -105,13 +107,13 @@ func TestFiltersAndRecoverKeepToTheirPeriod(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		fresh := s.Deliver(delivery.Event{Type: "fresh"})
 		listed := func(filter ...string) []string {
-			return regexp.MustCompile(`whd_\w+`).FindAllString(s.get(link("deliveries", filter...)), -1)
+			return slices.Compact(regexp.MustCompile(`whd_\w+`).FindAllString(s.get(ui.Link("deliveries", filter...)), -1))
 		}
 		assert.Equal(t, []string{fresh.ID, s.Dead.ID}, listed("endpoint", s.Endpoint.ID))
 		assert.Equal(t, []string{fresh.ID}, listed("period", "hour"))
 		assert.Equal(t, []string{s.Dead.ID}, listed("status", "dead"))
 		assert.Equal(t, []string{s.Dead.ID}, listed("find", " "+s.Dead.EventID+" "))
-		assert.Equal(t, s.at("delivery", ""), s.send(rig.Reader, "GET", link("deliveries", "find", s.Dead.ID+"\n"), nil).Header().Get("Location"))
+		assert.Equal(t, s.at("delivery", ""), s.send(rig.Reader, "GET", ui.Link("deliveries", "find", s.Dead.ID+"\n"), nil).Header().Get("Location"))
 
 		recovery := s.at("endpoint", "recover")
 		s.post(http.StatusBadRequest, recovery, url.Values{"period": {"age"}})
@@ -144,32 +146,9 @@ func TestALargePayloadIsCutAndDownloadsWhole(t *testing.T) {
 	s.Dead = s.Enqueue(delivery.Event{Type: "big", Data: []byte(payload)})
 	body := s.get(s.at("delivery", ""))
 	assert.Contains(t, body, "2,097,154 bytes, of which only the start is shown")
-	assert.Less(t, len(body), 2*maxShownPayload)
+	assert.Less(t, len(body), 2*ui.MaxShownBody)
 
 	rec := s.send(rig.Reader, "GET", s.at("payload", ""), nil)
 	assert.Equal(t, "application/octet-stream", rec.Header().Get("Content-Type"))
 	assert.True(t, rec.Body.String() == payload)
-}
-
-func TestBodiesAreIndentedWithoutChangingValuesOrBallooning(t *testing.T) {
-	assert.Equal(t, "{\n  \"n\": 1.0e999\n}", text([]byte(`{"n":1.0e999}`)))
-	assert.Equal(t, "caf\uFFFD", text([]byte("caf\xe9")))
-	deep := strings.Repeat("[", 2000) + strings.Repeat("]", 2000)
-	assert.Len(t, text([]byte(deep)), len(deep))
-}
-
-func TestTheChartCountsEachAttemptInItsColumn(t *testing.T) {
-	now := time.Now()
-	c := chartOf([]delivery.Attempt{
-		{StartedAt: now.Add(time.Minute), Duration: 40 * time.Millisecond}, // from a clock that is ahead
-		{StartedAt: now.Add(-time.Hour), Duration: 10 * time.Millisecond},
-		{StartedAt: now.Add(-time.Hour), Duration: 20 * time.Millisecond, Error: "no"},
-		{StartedAt: now.Add(-time.Hour), Duration: 90 * time.Millisecond},
-	}, now)
-	assert.Equal(t, 75, c.SuccessRate())
-	assert.Equal(t, []time.Duration{20 * time.Millisecond, 90 * time.Millisecond}, []time.Duration{c.Median, c.P95})
-	require.Len(t, c.Columns, 2)
-	first, last := c.Columns[0], c.Columns[1]
-	assert.InDeltaSlice(t, []float64{1.25, 0, 66.67, 33.33, 50}, []float64{first.Middle, first.SucceededTop, first.FailedTop, first.FailedHeight, first.MedianTop}, 0.01)
-	assert.InDeltaSlice(t, []float64{98.75, 66.67, 0, 0}, []float64{last.Middle, last.SucceededTop, last.FailedHeight, last.MedianTop}, 0.01)
 }

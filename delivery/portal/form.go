@@ -2,156 +2,159 @@ package portal
 
 import (
 	"cmp"
-	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/web"
-	"github.com/outhook/outhook/signing"
 )
 
-// form is an endpoint as it is typed.
-type form struct {
-	// ID is empty for a new endpoint.
-	ID                     string
-	URL, Description       string
-	Checked                []string
-	Patterns               string
-	Secret, Headers        string
-	MaxInFlight, RateLimit string
+// form is an endpoint as it is typed, by the names of its inputs.
+type form url.Values
 
-	Choices []EventType
-	refusal *web.Refusal
+// Get returns what an input holds.
+func (f form) Get(input string) string { return url.Values(f).Get(input) }
+
+// Ticked reports whether a checkbox or a radio button is on.
+func (f form) Ticked(input, value string) bool { return slices.Contains(f[input], value) }
+
+// Filled reports whether any of the inputs holds something.
+func (f form) Filled(inputs ...string) bool {
+	return slices.ContainsFunc(inputs, func(input string) bool { return strings.TrimSpace(f.Get(input)) != "" })
 }
 
-// IsChecked reports whether a choice is ticked.
-func (f form) IsChecked(name string) bool { return slices.Contains(f.Checked, name) }
-
-// Fault returns what is wrong with a field, if anything.
-func (f form) Fault(field string) string {
-	if f.refusal == nil || f.refusal.Field != field {
-		return ""
-	}
-	return f.refusal.Detail
-}
-
+// formOf fills the form from a masked endpoint.
 func formOf(e delivery.Endpoint) form {
-	f := form{URL: e.URL, Description: e.Description, Checked: e.EventTypes}
+	f := form{"url": {e.URL}, "description": {e.Description}, "event_types": e.EventTypes, "contract": {e.Contract}}
+	var headers strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		f.Headers += name + ": " + e.Headers[name] + "\n"
+		headers.WriteString(name + ": " + e.Headers[name] + "\n")
 	}
+	f["headers"] = []string{headers.String()}
 	if e.MaxInFlight != 0 {
-		f.MaxInFlight = strconv.Itoa(e.MaxInFlight)
+		f["max_in_flight"] = []string{strconv.Itoa(e.MaxInFlight)}
 	}
 	if e.RateLimit != 0 {
-		f.RateLimit = strconv.FormatFloat(e.RateLimit, 'f', -1, 64)
+		f["rate_limit"] = []string{strconv.FormatFloat(e.RateLimit, 'f', -1, 64)}
 	}
 	return f
 }
 
-func (v *visit) postedForm() form {
-	p := v.r.PostForm
-	return form{
-		URL: p.Get("url"), Description: p.Get("description"), Checked: p["event_types"], Patterns: p.Get("patterns"),
-		Secret: p.Get("secret"), Headers: p.Get("headers"), MaxInFlight: p.Get("max_in_flight"), RateLimit: p.Get("rate_limit"),
-	}
+// A part is the inputs that make one field of an update. It is changed as a whole.
+type part struct {
+	// field is its name in a refusal.
+	field  string
+	inputs []string
+	read   func(form, *delivery.EndpointUpdate) error
 }
 
-// update reads all of the form but its secret.
-func (f form) update() (delivery.EndpointUpdate, error) {
-	headers, err := parseHeaders(f.Headers)
-	if err != nil {
-		return delivery.EndpointUpdate{}, err
-	}
-	maxInFlight, err := strconv.Atoi(cmp.Or(strings.TrimSpace(f.MaxInFlight), "0"))
-	if err != nil {
-		return delivery.EndpointUpdate{}, web.Invalid("max_in_flight", "must be a whole number, or left empty")
-	}
-	rate, err := strconv.ParseFloat(cmp.Or(strings.TrimSpace(f.RateLimit), "0"), 64)
-	if err != nil {
-		return delivery.EndpointUpdate{}, web.Invalid("rate_limit", "must be a number such as 10 or 0.5, or left empty")
-	}
-	types := slices.Concat(f.Checked, strings.FieldsFunc(f.Patterns, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))
-	return delivery.EndpointUpdate{
-		URL: &f.URL, Description: &f.Description, EventTypes: &types, Headers: &headers, MaxInFlight: &maxInFlight, RateLimit: &rate,
-	}, nil
+var parts = []part{
+	{"url", []string{"url"}, func(f form, u *delivery.EndpointUpdate) error {
+		u.URL = new(f.Get("url"))
+		return nil
+	}},
+	{"description", []string{"description"}, func(f form, u *delivery.EndpointUpdate) error {
+		u.Description = new(f.Get("description"))
+		return nil
+	}},
+	{"event_types", []string{"event_types", "patterns"}, func(f form, u *delivery.EndpointUpdate) error {
+		u.EventTypes = new(slices.Concat(f["event_types"], words(f.Get("patterns"))))
+		return nil
+	}},
+	{"contract", []string{"contract"}, func(f form, u *delivery.EndpointUpdate) error {
+		if f.Filled("contract") {
+			u.Contract = new(f.Get("contract"))
+		}
+		return nil
+	}},
+	{"headers", []string{"headers"}, readHeaders},
+	{"max_in_flight", []string{"max_in_flight"}, readMaxInFlight},
+	{"rate_limit", []string{"rate_limit"}, readRateLimit},
 }
 
-func parseHeaders(typed string) (map[string]string, error) {
+func (p part) seenInput() string { return "seen_" + p.field }
+
+// lines returns what the part holds, whatever a browser did to its order and line ends.
+func (p part) lines(f form) (lines []string) {
+	for _, input := range p.inputs {
+		for _, value := range slices.Sorted(slices.Values(f[input])) {
+			for line := range strings.Lines(value) {
+				if line = strings.TrimSpace(line); line != "" {
+					lines = append(lines, line)
+				}
+			}
+		}
+	}
+	return lines
+}
+
+func (p part) fingerprint(f form) string {
+	sum := sha256.Sum256([]byte(strings.Join(p.lines(f), "\n")))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func (p part) summary(f form) string { return fmt.Sprintf("%.300s", strings.Join(p.lines(f), "; ")) }
+
+// words splits a list that has commas, spaces or both.
+func words(typed string) []string {
+	return strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+func readHeaders(f form, u *delivery.EndpointUpdate) error {
 	headers := map[string]string{}
-	for i, line := range strings.Split(typed, "\n") {
+	for i, line := range strings.Split(f.Get("headers"), "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		name, value, ok := strings.Cut(line, ":")
 		if !ok {
-			return nil, web.Invalid("headers", fmt.Sprintf("line %d has no colon; write Name: value", i+1))
+			return web.Invalid("headers", locale.SayCount("input.header_colon", i+1))
 		}
 		if _, repeated := headers[name]; repeated {
-			return nil, web.Invalid("headers", fmt.Sprintf("line %d repeats a name", i+1))
+			return web.Invalid("headers", locale.SayCount("input.line_repeats", i+1))
 		}
 		headers[name] = value
 	}
-	return headers, nil
+	u.Headers = &headers
+	return nil
 }
 
-func showNewForm(_ context.Context, v *visit) error {
-	return v.formPage("Add an endpoint", delivery.Endpoint{})
-}
-
-func showEditForm(ctx context.Context, v *visit) error {
-	e, err := v.Endpoint(ctx, v.id)
+func readMaxInFlight(f form, u *delivery.EndpointUpdate) error {
+	typed := strings.TrimSpace(f.Get("max_in_flight"))
+	if groupedDigits.MatchString(typed) {
+		typed = strings.NewReplacer(",", "", ".", "", " ", "").Replace(typed)
+	}
+	n, err := strconv.Atoi(cmp.Or(typed, "0"))
 	if err != nil {
-		return err
+		return web.Invalid("max_in_flight", locale.Say("input.whole_number"))
 	}
-	return v.formPage("Edit endpoint", v.Masked(e))
+	u.MaxInFlight = &n
+	return nil
 }
 
-func (v *visit) formPage(title string, e delivery.Endpoint) error {
-	if !v.CanWrite {
-		return web.ErrReadOnly
-	}
-	f := formOf(e)
-	if v.refusal != nil {
-		f = v.postedForm()
-	}
-	f.ID, f.Choices, f.refusal = e.ID, slices.Clone(v.h.eventTypes), v.refusal
-	// The endpoint's own patterns become choices, so that they are never parsed again.
-	offered := map[string]bool{}
-	for _, t := range f.Choices {
-		offered[t.Name] = true
-	}
-	for _, name := range e.EventTypes {
-		if !offered[name] {
-			f.Choices = append(f.Choices, EventType{Name: name})
-		}
-	}
-	return render(v, "form", title, f)
-}
+var (
+	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}([,. ]\d{3})+$`)
+	// decimalComma leaves out "1,000", which is one in Spain and a thousand in England.
+	decimalComma = regexp.MustCompile(`^(0,\d+|\d+,(\d{1,2}|\d{4,}))$`)
+)
 
-func createEndpoint(ctx context.Context, v *visit) error {
-	f := v.postedForm()
-	u, err := f.update()
-	if err != nil {
-		return err
+func readRateLimit(f form, u *delivery.EndpointUpdate) error {
+	typed := strings.TrimSpace(f.Get("rate_limit"))
+	if decimalComma.MatchString(typed) {
+		typed = strings.Replace(typed, ",", ".", 1)
 	}
-	u.Secret = new(signing.Secret(strings.TrimSpace(f.Secret)))
-	e, err := v.CreateEndpoint(ctx, u)
+	rate, err := strconv.ParseFloat(cmp.Or(typed, "0"), 64)
 	if err != nil {
-		return err
+		return web.Invalid("rate_limit", locale.Say("input.number"))
 	}
-	return v.showSecrets(ctx, "Endpoint added. Here is its signing secret", e)
-}
-
-func editEndpoint(ctx context.Context, v *visit) error {
-	u, err := v.postedForm().update()
-	if err != nil {
-		return err
-	}
-	return change(u, "saved")(ctx, v)
+	u.RateLimit = &rate
+	return nil
 }

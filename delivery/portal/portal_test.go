@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web/rig"
 	"github.com/outhook/outhook/store/memory"
 )
@@ -35,8 +36,13 @@ func newSite(t *testing.T, cfg Config) site {
 
 // at returns the address of a page or an action, with the rig's id of the right kind.
 func (s site) at(page, action string) string {
-	ids := map[string]string{"endpoint": s.Endpoint.ID, "edit": s.Endpoint.ID, "delivery": s.Dead.ID, "payload": s.Dead.EventID}
-	return link(page, "id", ids[page], "do", action)
+	ids := map[string]string{"endpoint": s.Endpoint.ID, "edit": s.Endpoint.ID, "delivery": s.Dead.ID, "response": s.Dead.ID, "payload": s.Dead.EventID}
+	if page == "response" {
+		attempts, err := s.Acme.Attempts(s.T.Context(), delivery.AttemptQuery{DeliveryID: s.Dead.ID})
+		require.NoError(s.T, err)
+		return ui.Link(page, "id", ids[page], "attempt", attemptKey(attempts.Items[0]))
+	}
+	return ui.Link(page, "id", ids[page], "do", action)
 }
 
 func (s site) send(user, method, to string, form url.Values, header ...string) *httptest.ResponseRecorder {
@@ -91,7 +97,7 @@ func TestEveryPageShowsOnlyWhatItsReaderMaySee(t *testing.T) {
 		assert.Equal(t, "no-store", rec.Header().Get("Cache-Control"))
 	}
 	for _, filter := range [][]string{{"find", s.Dead.ID}, {"find", s.Dead.EventID}, {"endpoint", s.Endpoint.ID}} {
-		s.shown(http.StatusNotFound, s.send(rig.Stranger, "GET", link("deliveries", filter...), nil))
+		s.shown(http.StatusNotFound, s.send(rig.Stranger, "GET", ui.Link("deliveries", filter...), nil))
 	}
 }
 
@@ -114,7 +120,7 @@ func TestEveryActionNeedsItsOwnTenantFullAccessAndAPost(t *testing.T) {
 				assert.NotRegexp(t, `whsec_|Test event`, s.get(to))
 				assert.Equal(t, before, s.Stored())
 				assert.Equal(t, s.Dead, s.Delivery(s.Dead.ID))
-				assert.NotContains(t, s.get(link("endpoints")), "other.example")
+				assert.NotContains(t, s.get(ui.Link("endpoints")), "other.example")
 
 				s.post(http.StatusOK, to, form)
 			})
@@ -126,7 +132,9 @@ var references = regexp.MustCompile(`(?:href|action|src)="([^"]*)"`)
 
 func TestEveryLinkIsAQueryThatLeadsSomewhere(t *testing.T) {
 	s := newSite(t, Config{})
-	for range pageSize {
+	s.Answer(http.StatusOK, "\xff")
+	s.Deliver(delivery.Event{Type: "binary"})
+	for range ui.PageSize {
 		s.Enqueue(delivery.Event{Type: "filler"})
 	}
 	stripped := http.StripPrefix("/a/b/", s)
@@ -134,7 +142,7 @@ func TestEveryLinkIsAQueryThatLeadsSomewhere(t *testing.T) {
 	for ; len(todo) > 0; todo = todo[1:] {
 		rec := rig.Do(stripped, rig.Owner, "GET", "/a/b/"+todo[0], "")
 		for _, m := range references.FindAllStringSubmatch(s.shown(http.StatusOK, rec), -1) {
-			if to := html.UnescapeString(m[1]); to != "#main" && !seen[to] {
+			if to := html.UnescapeString(m[1]); !strings.HasPrefix(to, "#") && !seen[to] {
 				require.True(t, strings.HasPrefix(to, "?page="), to)
 				seen[to], todo = true, append(todo, to)
 			}
@@ -142,10 +150,10 @@ func TestEveryLinkIsAQueryThatLeadsSomewhere(t *testing.T) {
 	}
 	all := strings.Join(slices.Collect(maps.Keys(seen)), "\n")
 	for page := range pages {
-		assert.Contains(t, all, link(page))
+		assert.Contains(t, all, ui.Link(page))
 	}
 	assert.Contains(t, all, "&after=")
-	s.shown(http.StatusNotFound, s.send(rig.Owner, "GET", link("layout"), nil))
+	s.shown(http.StatusNotFound, s.send(rig.Owner, "GET", ui.Link("layout"), nil))
 	s.post(http.StatusNotFound, s.at("endpoint", "erase"), nil)
 }
 
@@ -157,17 +165,17 @@ func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 		ID: markup, URL: "https://b.example/?" + markup, Description: markup, EventTypes: []string{markup}, Headers: map[string]string{"X": markup},
 	})
 	require.NoError(t, err)
-	s.Answer(http.StatusBadGateway, markup+"\xff")
+	s.Answer(http.StatusBadGateway, markup)
 	s.Dead = s.Deliver(delivery.Event{ID: markup, Type: markup, Body: []byte(markup), ContentType: "text/html", EndpointID: markup})
 
 	shown := []string{
 		s.post(http.StatusOK, s.at("endpoint", "test"), nil),
 		s.post(http.StatusOK, s.at("endpoint", "reveal"), nil),
 		s.post(http.StatusBadRequest, s.at("new", "save"), url.Values{"url": {markup}, "headers": {markup}, "patterns": {markup}}),
-		s.get(link("deliveries", "find", markup, "done", markup, "count", markup)),
+		s.get(ui.Link("deliveries", "find", markup, "done", markup, "count", markup)),
 	}
 	for page := range pages {
-		if page != "payload" {
+		if page != "payload" && page != "response" {
 			shown = append(shown, s.get(s.at(page, "")))
 		}
 	}

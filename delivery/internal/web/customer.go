@@ -3,30 +3,48 @@ package web
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/signing"
 )
 
 // A Customer is a tenant within its limits. The methods here replace the
-// tenant's where a customer may do less than the host.
+// tenant's where a customer may do less than the application.
 type Customer struct {
 	*delivery.Tenant
 	CanWrite bool
-	gate     *Gate
+	// DefaultContract is for new endpoints that choose none.
+	DefaultContract string
+	gate            *Gate
 }
 
-// CreateEndpoint creates an endpoint under the host's contract, from the fields
-// that a customer may set.
+// Once returns the customer whose actions happen once for this key.
+func (c *Customer) Once(key string) *Customer {
+	once := *c
+	return &once
+}
+
+// CountRecover counts the deliveries that Recover would queue.
+func (c *Customer) CountRecover(ctx context.Context, r delivery.RecoverRequest) (n int, err error) {
+	q := delivery.DeliveryQuery{EndpointID: r.EndpointID, Status: delivery.StatusDead, Since: r.Since, Limit: 1000}
+	for {
+		page, err := c.Tenant.Deliveries(ctx, q)
+		if n, q.After = n+len(page.Items), page.Next; err != nil || !page.More {
+			return n, err
+		}
+	}
+}
+
+// CreateEndpoint creates an endpoint from the fields that a customer may set.
 func (c *Customer) CreateEndpoint(ctx context.Context, u delivery.EndpointUpdate) (delivery.Endpoint, error) {
-	if err := unmask(&u, delivery.Endpoint{}); err != nil {
+	if err := c.vet(&u, delivery.Endpoint{Contract: c.DefaultContract}); err != nil {
 		return delivery.Endpoint{}, err
 	}
 	return c.Tenant.CreateEndpoint(ctx, delivery.EndpointSpec{
-		Contract: c.gate.cfg.Contract,
+		Contract: cmp.Or(value(u.Contract), c.DefaultContract),
 		URL:      value(u.URL), Description: value(u.Description), EventTypes: value(u.EventTypes),
 		Secret: value(u.Secret), Headers: value(u.Headers),
 		MaxInFlight: value(u.MaxInFlight), RateLimit: value(u.RateLimit),
@@ -42,29 +60,63 @@ func value[T any](p *T) (v T) {
 
 // UpdateEndpoint keeps what is stored wherever u sends a mask back.
 func (c *Customer) UpdateEndpoint(ctx context.Context, id string, u delivery.EndpointUpdate) (delivery.Endpoint, error) {
-	if u.URL != nil || u.Headers != nil {
-		stored, err := c.Endpoint(ctx, id)
-		if err == nil {
-			err = unmask(&u, stored)
-		}
-		if err != nil {
-			return delivery.Endpoint{}, err
-		}
+	return c.EditEndpoint(ctx, id, func(delivery.Endpoint) (delivery.EndpointUpdate, error) { return u, nil })
+}
+
+// EditEndpoint makes the update that edit derives from the endpoint as it is
+// stored. If another writer gets in between, it asks edit again.
+func (c *Customer) EditEndpoint(ctx context.Context, id string, edit func(stored delivery.Endpoint) (delivery.EndpointUpdate, error)) (delivery.Endpoint, error) {
+	stored, err := c.Endpoint(ctx, id)
+	if err != nil {
+		return delivery.Endpoint{}, err
+	}
+	u, err := edit(stored)
+	if err == nil {
+		err = c.vet(&u, stored)
+	}
+	if err != nil {
+		return delivery.Endpoint{}, err
 	}
 	return c.Tenant.UpdateEndpoint(ctx, id, u)
 }
 
-// Reveal returns an endpoint whose secrets the customer has asked to see.
-func (c *Customer) Reveal(ctx context.Context, id string) (delivery.Endpoint, error) {
+// vet refuses a contract that is not offered, and resolves masks.
+func (c *Customer) vet(u *delivery.EndpointUpdate, stored delivery.Endpoint) error {
+	if u.Contract != nil {
+		name, offered := c.gate.offered(*u.Contract)
+		if !offered {
+			return Invalid("contract", locale.Say("input.contract"))
+		}
+		u.Contract = &name
+	}
+	return unmask(u, stored)
+}
+
+var errUnreadable = Refuse(http.StatusServiceUnavailable, "unreadable")
+
+// Readable returns an endpoint with its secrets, or says that this node lacks
+// their encryption key.
+func (c *Customer) Readable(ctx context.Context, id string) (delivery.Endpoint, error) {
 	e, err := c.Endpoint(ctx, id)
 	if err == nil && e.Unreadable {
-		err = fmt.Errorf("endpoint %q cannot be decrypted on this node", e.ID)
+		err = errUnreadable
 	}
 	return e, err
 }
 
+// RotateSecret explains an endpoint that this node cannot read.
+func (c *Customer) RotateSecret(ctx context.Context, r delivery.RotateRequest) (delivery.Endpoint, error) {
+	if e, err := c.Readable(ctx, r.EndpointID); err != nil {
+		return e, err
+	}
+	return c.Tenant.RotateSecret(ctx, r)
+}
+
 // ReplaceSecret is a rotation without overlap. An empty secret is generated.
 func (c *Customer) ReplaceSecret(ctx context.Context, id string, secret signing.Secret) (delivery.Endpoint, error) {
+	if e, err := c.Readable(ctx, id); err != nil {
+		return e, err
+	}
 	return c.UpdateEndpoint(ctx, id, delivery.EndpointUpdate{Secret: new(cmp.Or(secret, signing.NewSecret()))})
 }
 
@@ -89,23 +141,31 @@ func (c *Customer) Deliveries(ctx context.Context, q delivery.DeliveryQuery) (de
 	return page, err
 }
 
-// Replay refuses a cancelled delivery, since only the host cancels.
+// Replay refuses a cancelled delivery, since only the application cancels.
 func (c *Customer) Replay(ctx context.Context, id string) error {
 	d, err := c.Delivery(ctx, id)
 	if err != nil {
 		return err
 	}
 	if d.Status == delivery.StatusCancelled {
-		return conflict("cancelled", "The sender cancelled this delivery, so it cannot be replayed.")
+		return Refuse(http.StatusConflict, "cancelled")
 	}
 	return c.Tenant.Replay(ctx, id)
 }
 
-// SendTest allows a tenant one test at a time, since tests ignore caps and rates.
+// SendTest sends a test event, as a probe.
 func (c *Customer) SendTest(ctx context.Context, r delivery.TestRequest) (delivery.Attempt, error) {
-	if _, busy := c.gate.testing.LoadOrStore(c.ID(), true); busy {
-		return delivery.Attempt{}, &Refusal{Status: http.StatusTooManyRequests, Code: "test_under_way", Detail: "Another test event is under way. Wait for its answer."}
+	return c.probe(ctx, r.EndpointID, func() (delivery.Attempt, error) { return c.Tenant.SendTest(ctx, r) })
+}
+
+// probe allows a tenant one request at a time of those that ignore caps and rates.
+func (c *Customer) probe(ctx context.Context, id string, send func() (delivery.Attempt, error)) (delivery.Attempt, error) {
+	if _, err := c.Readable(ctx, id); err != nil {
+		return delivery.Attempt{}, err
 	}
-	defer c.gate.testing.Delete(c.ID())
-	return c.Tenant.SendTest(ctx, r)
+	if _, busy := c.gate.probing.LoadOrStore(c.ID(), true); busy {
+		return delivery.Attempt{}, Refuse(http.StatusTooManyRequests, "test_under_way")
+	}
+	defer c.gate.probing.Delete(c.ID())
+	return send()
 }

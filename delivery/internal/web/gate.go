@@ -9,9 +9,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/signing"
 )
 
 // MaxBody bounds a request's body. The largest valid endpoint fits in it.
@@ -26,7 +30,7 @@ const (
 	ReadWrite
 )
 
-// Access is what the host grants one request.
+// Access is what the application grants one request.
 type Access struct {
 	// Tenant is whose data the request sees. The empty id is a tenant like
 	// any other, never "all".
@@ -35,25 +39,45 @@ type Access struct {
 	Level Level
 	// Limits are this tenant's own. Zero fields take the handler's.
 	Limits delivery.Limits
+	// Contract, if set, replaces the handler's as this tenant's default.
+	Contract string
+	// Language is a tag such as "es-MX", or an Accept-Language header.
+	Language string
+	// TimeZone is an IANA name such as "Europe/Madrid". The default is UTC.
+	TimeZone string
+}
+
+// A Contract is one that customers may choose.
+type Contract struct {
+	Name, Description string
 }
 
 // Config is the part of a handler's configuration that a [Gate] needs.
 type Config struct {
 	Authorize      func(*http.Request) (Access, error)
+	TokenKeys      []signing.Secret
 	Limits         delivery.Limits
 	Contract       string
+	Contracts      []Contract
 	EventTypes     []string
 	TrustedOrigins []string
-	Logger         *slog.Logger
+	// CORSOrigins may write with a bearer token, which no browser adds by itself.
+	CORSOrigins []string
+	Language    string
+	Texts       locale.Tables
+	Logger      *slog.Logger
 }
 
-// A Gate turns requests into customers, and errors into refusals.
+// A Gate turns requests into customers.
 type Gate struct {
+	Languages *locale.Languages
+	Logger    *slog.Logger
+
 	d       *delivery.Dispatcher
 	cfg     Config
 	origins http.CrossOriginProtection
-	// testing has a key for each tenant with a test event under way.
-	testing sync.Map
+	// probing has a key for each tenant with a test or a challenge under way.
+	probing sync.Map
 }
 
 // NewGate checks cfg. It does not touch the store.
@@ -61,8 +85,13 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 	if d == nil {
 		return nil, errors.New("the dispatcher is nil")
 	}
-	if cfg.Authorize == nil {
-		return nil, errors.New("Config.Authorize is required: it names each request's tenant")
+	if cfg.Authorize == nil && len(cfg.TokenKeys) == 0 {
+		return nil, errors.New("Config.Authorize or Config.TokenKeys is required, to name each request's tenant")
+	}
+	for i, key := range cfg.TokenKeys {
+		if err := checkTokenKey(key); err != nil {
+			return nil, fmt.Errorf("Config.TokenKeys[%d]: %w", i, err)
+		}
 	}
 	if err := cfg.Limits.Validate(); err != nil {
 		return nil, fmt.Errorf("Config.Limits: %w", err)
@@ -72,8 +101,11 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 	if bad, ok := errors.AsType[*delivery.InputError](err); ok && bad.Field != "URL" {
 		return nil, bad
 	}
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	g := &Gate{d: d, cfg: cfg}
+	cfg.TokenKeys = slices.Clone(cfg.TokenKeys)
+	g := &Gate{d: d, cfg: cfg, Logger: cmp.Or(cfg.Logger, slog.Default())}
+	if g.Languages, err = locale.New(locale.Included(), cfg.Texts, cfg.Language); err != nil {
+		return nil, err
+	}
 	for _, origin := range cfg.TrustedOrigins {
 		if err := g.origins.AddTrustedOrigin(origin); err != nil {
 			return nil, fmt.Errorf("Config.TrustedOrigins: %w", err)
@@ -82,37 +114,72 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 	return g, nil
 }
 
-// Admit returns the customer that r comes from, who can at least read.
-func (g *Gate) Admit(r *http.Request) (*Customer, error) {
-	if g.origins.Check(r) != nil {
-		return nil, &Refusal{Status: http.StatusForbidden, Code: "cross_origin", Detail: "This request came from another site, so it was refused."}
+// Contracts returns those that customers may choose. Do not change the result.
+func (g *Gate) Contracts() []Contract { return g.cfg.Contracts }
+
+// offered finds the contract that a customer has named.
+func (g *Gate) offered(typed string) (name string, ok bool) {
+	for _, c := range g.cfg.Contracts {
+		if c.Name == strings.TrimSpace(typed) {
+			return c.Name, true
+		}
 	}
-	access, err := g.cfg.Authorize(r)
+	return "", false
+}
+
+// TakesTokens reports whether there is a key to check tokens with.
+func (g *Gate) TakesTokens() bool { return len(g.cfg.TokenKeys) > 0 }
+
+// Bearer returns the request's bearer token, whoever issued it.
+func Bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(strings.TrimSpace(r.Header.Get("Authorization")), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// Admit returns the customer that r comes from, who can at least read. A token
+// that is not empty takes the place of Authorize. The locale is for the answer,
+// also if that is a refusal.
+func (g *Gate) Admit(r *http.Request, token string) (*Customer, locale.Locale, error) {
+	access, err := g.access(r, token)
+	l := g.Languages.For(access.Language, access.TimeZone)
 	if err != nil {
-		// Its text may quote a credential, so it is neither shown nor logged.
-		return nil, &Refusal{Status: http.StatusUnauthorized, Code: "unauthorized", Detail: "You are not signed in, or your credentials have expired."}
+		return nil, l, err
 	}
 	if access.Level != ReadOnly && access.Level != ReadWrite {
-		return nil, &Refusal{Status: http.StatusForbidden, Code: "forbidden", Detail: "You do not have access to webhooks."}
+		return nil, l, ErrForbidden
 	}
 	if err := access.Limits.Validate(); err != nil {
 		// Not wrapped, or it would pass for the customer's mistake.
-		return nil, errors.New("Access.Limits: " + err.Error())
+		return nil, l, errors.New("Access.Limits: " + err.Error())
 	}
 	limits := delivery.Limits{
 		MaxEndpoints: cmp.Or(access.Limits.MaxEndpoints, g.cfg.Limits.MaxEndpoints),
 		MaxInFlight:  cmp.Or(access.Limits.MaxInFlight, g.cfg.Limits.MaxInFlight),
 		RateLimit:    cmp.Or(access.Limits.RateLimit, g.cfg.Limits.RateLimit),
 	}
-	return &Customer{Tenant: g.d.Tenant(access.Tenant).WithLimits(limits), CanWrite: access.Level == ReadWrite, gate: g}, nil
+	return &Customer{
+		Tenant: g.d.Tenant(access.Tenant).WithLimits(limits), CanWrite: access.Level == ReadWrite,
+		DefaultContract: strings.TrimSpace(cmp.Or(access.Contract, g.cfg.Contract)), gate: g,
+	}, l, nil
 }
 
-// SetHeaders keeps a response out of caches, and a browser from doing more with
-// it than policy allows.
-func SetHeaders(h http.Header, policy string) {
-	h.Set("Cache-Control", "no-store")
-	h.Set("Content-Security-Policy", policy)
-	h.Set("X-Content-Type-Options", "nosniff")
-	// With no-referrer, a browser would send "Origin: null" with our own forms.
-	h.Set("Referrer-Policy", "same-origin")
+func (g *Gate) access(r *http.Request, token string) (Access, error) {
+	listed := Bearer(r) != "" && slices.Contains(g.cfg.CORSOrigins, r.Header.Get("Origin"))
+	switch {
+	case !listed && g.origins.Check(r) != nil:
+		return Access{}, ErrCrossOrigin
+	case token != "":
+		return readToken(g.cfg.TokenKeys, token)
+	case g.cfg.Authorize == nil:
+		return Access{}, ErrUnauthorized
+	}
+	access, err := g.cfg.Authorize(r)
+	if err != nil {
+		// Its text may quote a credential, so it is neither shown nor logged.
+		return access, ErrUnauthorized
+	}
+	return access, nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/scrub"
 )
 
 // Mask stands for a hidden value. It is valid in every part of a URL.
@@ -20,19 +22,13 @@ func (c *Customer) Masked(e delivery.Endpoint) delivery.Endpoint {
 		headers[name] = Mask
 	}
 	e.URL, e.Secret, e.Headers, e.Metadata = maskURL(e.URL, !c.CanWrite), "", headers, nil
+	e.Contract, _ = c.gate.offered(e.Contract) // the names of the others are the application's
 	return e
 }
 
 // urlParts cuts a URL into scheme, userinfo, host and the rest. Unlike net/url,
 // it rewrites nothing.
 var urlParts = regexp.MustCompile(`(?s)^([^/?]*://)(?:([^/?]*)@)?([^/?]*)(.*)$`)
-
-// words matches what people name, as in "v2", "order-events" or "stripeHook.php",
-// and not what a machine generates.
-var words = func() *regexp.Regexp {
-	const word = `(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,14}){0,3}[0-9]{0,2}|[0-9]{1,4})`
-	return regexp.MustCompile(`^(?:[._]?` + word + `(?:[-_.]` + word + `){0,3})?$`)
-}()
 
 func maskURL(raw string, maskTarget bool) string {
 	m := urlParts.FindStringSubmatch(raw)
@@ -53,7 +49,7 @@ func maskURL(raw string, maskTarget bool) string {
 func maskPath(path string) string {
 	segments := strings.Split(path, "/")
 	for i, s := range segments {
-		if !words.MatchString(s) {
+		if !scrub.IsPlainWords(s) {
 			segments[i] = Mask
 		}
 	}
@@ -67,41 +63,66 @@ func maskQuery(query string) string {
 	pairs := strings.Split(query, "&")
 	for i, pair := range pairs {
 		pairs[i] = Mask
-		if name, _, ok := strings.Cut(pair, "="); ok && words.MatchString(name) {
+		if name, _, ok := strings.Cut(pair, "="); ok && scrub.IsPlainWords(name) {
 			pairs[i] = name + "=" + Mask
 		}
 	}
 	return "?" + strings.Join(pairs, "&")
 }
 
+// strayMask finds a mask that was edited, as in "Bearer ***". Asterisks in the
+// middle of a word are taken for part of a password.
+var strayMask = regexp.MustCompile(`(?:^|[^\pL\pN*])\*{3,}|\*{3,}(?:$|[^\pL\pN*])`)
+
 // unmask puts stored values where u has masks, so that what was read can be
-// edited and sent back.
-func unmask(u *delivery.EndpointUpdate, stored delivery.Endpoint) error {
+// edited and sent back. A mask that stands for nothing stored is refused.
+func unmask(u *delivery.EndpointUpdate, stored delivery.Endpoint) (err error) {
 	if u.URL != nil {
 		typed := strings.TrimSpace(*u.URL)
-		if m := urlParts.FindStringSubmatch(typed); typed == maskURL(stored.URL, true) {
-			u.URL = &stored.URL
-		} else if m != nil && m[2] == Mask {
-			old := urlParts.FindStringSubmatch(stored.URL)
-			if old == nil || old[2] == "" || !strings.EqualFold(old[1]+old[3], m[1]+m[3]) {
-				return Invalid("url", "the URL has "+Mask+" for a user name and password, and none is stored for that host: type them out")
-			}
-			u.URL = new(strings.Replace(typed, Mask, old[2], 1))
+		if typed, err = unmaskURL(typed, stored.URL); err != nil {
+			return err
 		}
+		u.URL = &typed
 	}
-	if u.Headers == nil {
-		return nil
+	if u.Secret != nil && strings.TrimSpace(u.Secret.Reveal()) == Mask {
+		return Invalid("secret", locale.Say("input.mask"))
 	}
-	headers := make(map[string]string, len(*u.Headers))
-	for name, v := range *u.Headers {
-		if strings.TrimSpace(v) == Mask {
-			var kept bool
-			if v, kept = stored.Headers[http.CanonicalHeaderKey(strings.TrimSpace(name))]; !kept {
-				return Invalid("headers", "a header has the value "+Mask+", and none is stored under its name: type the value out")
+	if u.Headers != nil {
+		headers := make(map[string]string, len(*u.Headers))
+		for name, typed := range *u.Headers {
+			kept, has := stored.Headers[http.CanonicalHeaderKey(strings.TrimSpace(name))]
+			if headers[name], err = unmaskValue("headers", typed, kept, has); err != nil {
+				return err
 			}
 		}
-		headers[name] = v
+		u.Headers = &headers
 	}
-	u.Headers = &headers
 	return nil
+}
+
+func unmaskValue(field, typed, stored string, has bool) (string, error) {
+	switch value := strings.TrimSpace(typed); {
+	case has && (value == Mask || value == stored):
+		return stored, nil
+	case strayMask.MatchString(value):
+		return "", Invalid(field, locale.Say("input.mask"))
+	}
+	return typed, nil
+}
+
+func unmaskURL(typed, stored string) (string, error) {
+	now, old := urlParts.FindStringSubmatch(typed), urlParts.FindStringSubmatch(stored)
+	switch {
+	case now == nil || typed == stored:
+		return typed, nil
+	case typed == maskURL(stored, true):
+		return stored, nil
+	case strayMask.MatchString(now[4]) && (old == nil || now[4] != old[4]):
+		return "", Invalid("url", locale.Say("input.mask"))
+	case now[2] == Mask && old != nil && old[2] != "" && strings.EqualFold(old[1]+old[3], now[1]+now[3]):
+		return strings.Replace(typed, Mask, old[2], 1), nil
+	case strayMask.MatchString(now[2]):
+		return "", Invalid("url", locale.Say("input.url_mask"))
+	}
+	return typed, nil
 }

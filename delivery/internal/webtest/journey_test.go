@@ -90,7 +90,7 @@ func TestACustomerAddsAnEndpointSeesADeliveryFailAndReplaysIt(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, endpoints.Items, 1)
 	assert.Equal(t, []string{"invoice.paid"}, endpoints.Items[0].EventTypes)
-	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), b.text(".secret"))
+	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), eval[string](b, `document.querySelector(".secret").value`))
 	assert.Contains(t, b.text(".head"), "<i>Ours</i>")
 
 	_, err = d.Enqueue(t.Context(), delivery.Event{Tenant: "acme", Type: "invoice.paid", Data: []byte(`{"note":"` + markup + `"}`)})

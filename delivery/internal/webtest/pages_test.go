@@ -164,7 +164,7 @@ func TestEveryPageIsStyledLabelledAndFitsInLightDarkAndOnAPhone(t *testing.T) {
 	b.inspect("refused", "The URL must start with a scheme")
 	b.do(chromedp.SetValue(chromedp.CSS("#url"), "https://new.example/hooks"))
 	b.follow("Add endpoint")
-	b.inspect("added", "whsec_")
+	b.inspect("added", "Here is its signing secret")
 	b.follow("Send test event")
 	b.do(chromedp.Click(labelled("Rotate secret")), chromedp.Click(labelled("Delete endpoint")))
 	b.inspect("tested", "Test event succeeded")

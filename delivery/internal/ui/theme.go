@@ -1,4 +1,4 @@
-package portal
+package ui
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-//go:embed assets/portal.css
+//go:embed assets/style.css
 var stylesheet string
 
 // theme is the pages' one style element, and the policy that allows only it.
@@ -21,7 +21,7 @@ type theme struct {
 	policy string
 }
 
-func newTheme(color string) (theme, error) {
+func newTheme(color, ownStyle string, frameOrigins []string) (theme, error) {
 	digits := strings.TrimPrefix(cmp.Or(strings.TrimSpace(color), "#4f46e5"), "#")
 	if len(digits) == 3 {
 		digits = string([]byte{digits[0], digits[0], digits[1], digits[1], digits[2], digits[2]})
@@ -31,13 +31,14 @@ func newTheme(color string) (theme, error) {
 		return theme{}, fmt.Errorf(`Config.Color is %q; write it in hex, as in "#0f766e"`, color)
 	}
 	// Browsers hash a style after dropping the CRs that a checkout may have added.
-	css := fmt.Sprintf(":root{--brand:#%x;--on-brand:%s}\n%s", rgb, textOn(rgb), strings.ReplaceAll(stylesheet, "\r", ""))
+	css := fmt.Sprintf(":root{--brand:#%x;--on-brand:%s}\n%s", rgb, textOn(rgb), strings.ReplaceAll(stylesheet+ownStyle, "\r", ""))
 	sum := sha256.Sum256([]byte(css))
 	return theme{
 		style: template.CSS(css),
-		// The one image is the host's favicon.
+		// The one image is the application's favicon.
 		policy: "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
-			"'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'self'",
+			"'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors " +
+			strings.Join(append([]string{"'self'"}, frameOrigins...), " "),
 	}, nil
 }
 

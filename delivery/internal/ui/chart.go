@@ -1,4 +1,4 @@
-package portal
+package ui
 
 import (
 	"slices"
@@ -8,13 +8,14 @@ import (
 )
 
 const (
-	chartAttempts = 500
+	// ChartAttempts is how many of its latest attempts an endpoint's chart covers.
+	ChartAttempts = 500
 	chartColumns  = 40
 )
 
-// chart sums up an endpoint's latest attempts, from the first of them until
-// now. Lengths are percentages of the plot, measured from its top left.
-type chart struct {
+// Chart sums up attempts, from the first of them until now, for the part
+// "chart". Lengths are percentages of the plot, measured from its top left.
+type Chart struct {
 	Succeeded, Failed int
 	Median, P95       time.Duration
 	From              time.Time
@@ -37,14 +38,14 @@ type column struct {
 	Previous *column
 }
 
-// chartOf returns nil for no attempts.
-func chartOf(attempts []delivery.Attempt, now time.Time) *chart {
+// ChartOf returns nil for no attempts.
+func ChartOf(attempts []delivery.Attempt, now time.Time) *Chart {
 	if len(attempts) == 0 {
 		return nil
 	}
 	first := slices.MinFunc(attempts, func(a, b delivery.Attempt) int { return a.StartedAt.Compare(b.StartedAt) }).StartedAt
 	step := max(now.Sub(first)/chartColumns, 100*time.Millisecond) + 1
-	c := &chart{From: now.Add(-step * chartColumns), Slowest: time.Millisecond}
+	c := &Chart{From: now.Add(-step * chartColumns), Slowest: time.Millisecond}
 	var columns [chartColumns]column
 	var durations [chartColumns][]time.Duration
 	for _, a := range attempts {
@@ -75,7 +76,7 @@ func chartOf(attempts []delivery.Attempt, now time.Time) *chart {
 	return c
 }
 
-func (c *chart) scale() {
+func (c *Chart) scale() {
 	for i := range c.Columns {
 		col := &c.Columns[i]
 		col.SucceededHeight = 100 * float64(col.Succeeded) / float64(c.Tallest)
@@ -90,10 +91,10 @@ func (c *chart) scale() {
 }
 
 // SuccessRate rounds down, so that 100 means no failure.
-func (c *chart) SuccessRate() int { return 100 * c.Succeeded / c.Total() }
+func (c *Chart) SuccessRate() int { return 100 * c.Succeeded / c.Total() }
 
 // Total is how many attempts the chart covers.
-func (c *chart) Total() int { return c.Succeeded + c.Failed }
+func (c *Chart) Total() int { return c.Succeeded + c.Failed }
 
 // percentile sorts durations, and returns the one of nearest rank.
 func percentile(durations []time.Duration, p int) time.Duration {

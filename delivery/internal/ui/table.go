@@ -1,0 +1,78 @@
+package ui
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
+)
+
+// DeliveryTable is for the part "deliveries".
+type DeliveryTable struct {
+	Rows []DeliveryRow
+	// Targets adds the column that says where each delivery goes.
+	Targets bool
+}
+
+// DeliveryRow is a delivery, the [Link] to its page and the name of its endpoint.
+type DeliveryRow struct {
+	delivery.Delivery
+	Link, Target string
+}
+
+// maxName is the length of a name, in characters, beyond which its middle goes.
+const maxName = 64
+
+// Name calls an endpoint by its URL, which must be masked already. A long one
+// keeps its end, since that is where URLs of one server differ.
+func Name(e delivery.Endpoint) string {
+	name := []rune(cmp.Or(strings.TrimPrefix(e.URL, "https://"), e.ID))
+	if len(name) <= maxName {
+		return string(name)
+	}
+	return string(name[:maxName/2]) + "…" + string(name[len(name)-maxName/2+1:])
+}
+
+// Names gives each endpoint, by id, a [Name] that none of the others has.
+func Names(endpoints []delivery.Endpoint) map[string]string {
+	uses := map[string]int{}
+	for _, e := range endpoints {
+		uses[Name(e)]++
+	}
+	names := map[string]string{}
+	for _, e := range endpoints {
+		if names[e.ID] = Name(e); uses[names[e.ID]] > 1 {
+			names[e.ID] += " (" + e.ID + ")"
+		}
+	}
+	return names
+}
+
+// Badge is a state in a word, and the class that colours it.
+type Badge struct {
+	Label locale.Message
+	Class string
+}
+
+// StateOf names what matters most about an endpoint.
+func StateOf(e delivery.Endpoint) Badge {
+	switch {
+	case e.Unreadable:
+		return Badge{locale.Say("state.unreadable"), "bad"}
+	case !e.Active:
+		return Badge{locale.Say("state.disabled"), "bad"}
+	case e.Paused:
+		return Badge{locale.Say("state.paused"), ""}
+	case e.ConsecutiveFailures > 0:
+		return Badge{locale.Say("state.failing"), "warn"}
+	}
+	return Badge{locale.Say("state.active"), "good"}
+}
+
+func statusOf(d delivery.Delivery) Badge {
+	if d.Status == delivery.StatusPending && d.Attempts > 0 {
+		return Badge{locale.Say("status.retrying"), string(d.Status)}
+	}
+	return Badge{locale.Say("status." + string(d.Status)), string(d.Status)}
+}

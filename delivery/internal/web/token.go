@@ -1,0 +1,111 @@
+package web
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/signing"
+)
+
+const (
+	// TokenPrefix tells our tokens from the application's own.
+	TokenPrefix = "whpt_"
+
+	maxTokenLifetime = 24 * time.Hour
+	minTokenKey      = 32
+	maxTokenBytes    = 4 << 10
+)
+
+// claims are what a token says. A token is its prefix, the claims as JSON in
+// base64url, a full stop, and an HMAC-SHA256 of all before that.
+type claims struct {
+	Tenant       string  `json:"sub"`
+	Level        Level   `json:"level"`
+	MaxEndpoints int     `json:"endpoints,omitempty"`
+	MaxInFlight  int     `json:"in_flight,omitempty"`
+	RateLimit    float64 `json:"rate,omitempty"`
+	Contract     string  `json:"contract,omitempty"`
+	Language     string  `json:"lang,omitempty"`
+	TimeZone     string  `json:"zone,omitempty"`
+	// Expires is in Unix milliseconds.
+	Expires int64 `json:"exp"`
+}
+
+func checkTokenKey(key signing.Secret) error {
+	if len(strings.TrimSpace(key.Reveal())) < minTokenKey {
+		return fmt.Errorf("a token key needs at least %d characters; make one with `openssl rand -base64 32`", minTokenKey)
+	}
+	return nil
+}
+
+func tokenMAC(key signing.Secret, signed string) string {
+	mac := hmac.New(sha256.New, []byte(strings.TrimSpace(key.Reveal())))
+	mac.Write([]byte(signed))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// NewToken returns a token that grants a for the given time.
+func NewToken(key signing.Secret, a Access, lifetime time.Duration) (string, error) {
+	if err := errors.Join(checkTokenKey(key), a.Limits.Validate()); err != nil {
+		return "", err
+	}
+	switch {
+	case lifetime <= 0 || lifetime > maxTokenLifetime:
+		return "", fmt.Errorf("the lifetime is %v; it must be above zero and 24 hours at most", lifetime)
+	case a.Level != ReadOnly && a.Level != ReadWrite:
+		return "", errors.New("Access.Level must be ReadOnly or ReadWrite")
+	case strings.ToValidUTF8(a.Tenant, "") != a.Tenant: // JSON would turn it into another tenant's id
+		return "", errors.New("Access.Tenant is not valid UTF-8")
+	}
+	payload, err := json.Marshal(claims{
+		Tenant: a.Tenant, Level: a.Level, MaxEndpoints: a.Limits.MaxEndpoints, MaxInFlight: a.Limits.MaxInFlight, RateLimit: a.Limits.RateLimit,
+		Contract: a.Contract, Language: a.Language, TimeZone: a.TimeZone, Expires: time.Now().Add(lifetime).UnixMilli(),
+	})
+	if err != nil {
+		return "", err
+	}
+	signed := TokenPrefix + base64.RawURLEncoding.EncodeToString(payload)
+	token := signed + "." + tokenMAC(key, signed)
+	if len(token) > maxTokenBytes {
+		return "", fmt.Errorf("the Access makes a token of %d bytes; the limit is 4 KiB", len(token))
+	}
+	return token, nil
+}
+
+var (
+	errTokenInvalid = &Refusal{Status: http.StatusUnauthorized, Code: "token_invalid", Message: locale.Say("refusal.token_invalid")}
+	errTokenExpired = &Refusal{Status: http.StatusUnauthorized, Code: "token_expired", Message: locale.Say("refusal.token_expired")}
+)
+
+// readToken returns the Access that a token grants. With an error it returns
+// only the language that the token asks for, in which to refuse it.
+func readToken(keys []signing.Secret, token string) (Access, error) {
+	if len(token) > maxTokenBytes {
+		return Access{}, errTokenInvalid
+	}
+	signed, mac, _ := strings.Cut(token, ".")
+	var c claims
+	payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(signed, TokenPrefix)) // what is malformed has no valid MAC
+	malformed := json.Unmarshal(payload, &c)
+	signedBy := func(key signing.Secret) bool { return hmac.Equal([]byte(mac), []byte(tokenMAC(key, signed))) }
+	switch {
+	case malformed != nil || !strings.HasPrefix(signed, TokenPrefix) || !slices.ContainsFunc(keys, signedBy):
+		return Access{Language: c.Language}, errTokenInvalid
+	case !time.Now().Before(time.UnixMilli(c.Expires)):
+		return Access{Language: c.Language}, errTokenExpired
+	}
+	return Access{
+		Tenant: c.Tenant, Level: c.Level, Limits: delivery.Limits{MaxEndpoints: c.MaxEndpoints, MaxInFlight: c.MaxInFlight, RateLimit: c.RateLimit},
+		Contract: c.Contract, Language: c.Language, TimeZone: c.TimeZone,
+	}, nil
+}

@@ -1,0 +1,122 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/ui"
+)
+
+const recentListSize = 8
+
+// The panels that an endpoint's page shows once, after an action.
+const (
+	panelAdded    = "added"
+	panelRotated  = "rotated"
+	panelRevealed = "revealed"
+	panelTest     = "test"
+)
+
+var secretHeadings = map[string]locale.Message{
+	panelAdded:    locale.Say("secret.added"),
+	panelRotated:  locale.Say("secret.rotated"),
+	panelRevealed: locale.Say("secret.title"),
+}
+
+type endpointView struct {
+	Endpoint  delivery.Endpoint
+	Name      string
+	Suspended bool
+	Stats     delivery.Stats
+	Chart     *ui.Chart
+	Recent    ui.DeliveryTable
+	Recovery  recovery
+	// Secrets and Test are the outcome of the action that led here.
+	Secrets *secrets
+	Test    *ui.Answer
+}
+
+type secrets struct {
+	Heading          locale.Message
+	Secret, Standard string
+	// URL and Headers are set if they hold something that is otherwise masked.
+	URL     string
+	Headers map[string]string
+}
+
+func showEndpoint(ctx context.Context, v *visit) error {
+	c := v.customer
+	e, err := c.Endpoint(ctx, v.ID)
+	if err != nil {
+		return err
+	}
+	stats, errStats := c.EndpointStats(ctx, e.ID)
+	attempts, errAttempts := c.Attempts(ctx, delivery.AttemptQuery{EndpointID: e.ID, Limit: ui.ChartAttempts})
+	recent, errRecent := c.Deliveries(ctx, delivery.DeliveryQuery{EndpointID: e.ID, Limit: recentListSize})
+	suspended, errSuspended := c.Suspended(ctx)
+	if err := cmp.Or(errStats, errAttempts, errRecent, errSuspended); err != nil {
+		return err
+	}
+	view := endpointView{
+		Endpoint: c.Masked(e), Name: ui.Name(c.Masked(e)), Stats: stats, Suspended: suspended,
+		Chart: ui.ChartOf(attempts.Items, time.Now()), Recent: v.table(recent.Items, nil),
+	}
+	if stats.Dead > 0 && c.CanWrite && e.Active && !suspended {
+		if view.Recovery, err = v.recovery(ctx, e.ID, stats.Dead); err != nil {
+			return err
+		}
+	}
+	if heading, ok := secretHeadings[v.Outcome.Panel]; ok && !e.Unreadable {
+		view.Secrets = secretsOf(heading, e, view.Endpoint)
+	}
+	if v.Outcome.Panel == panelTest {
+		view.Test = new(v.Answer(*v.Outcome.Attempt, ""))
+	}
+	return ui.Render(v.Visit, "endpoint", locale.Say("endpoint.title"), view)
+}
+
+func secretsOf(heading locale.Message, e, masked delivery.Endpoint) *secrets {
+	s := &secrets{Heading: heading, Secret: e.Secret.Reveal(), Headers: e.Headers}
+	if standard := e.Secret.Standard(); standard != e.Secret {
+		s.Standard = standard.Reveal()
+	}
+	if masked.URL != e.URL {
+		s.URL = e.URL
+	}
+	return s
+}
+
+func endpointLink(id string) string { return ui.Link("endpoint", "id", id) }
+
+func revealSecret(ctx context.Context, v *visit) (ui.Outcome, error) {
+	_, err := v.customer.Readable(ctx, v.ID)
+	return ui.Outcome{Panel: panelRevealed}, err
+}
+
+func rotateSecret(ctx context.Context, v *visit) (_ ui.Outcome, err error) {
+	if v.R.PostForm.Has("at_once") {
+		_, err = v.customer.ReplaceSecret(ctx, v.ID, "")
+	} else {
+		_, err = v.customer.RotateSecret(ctx, delivery.RotateRequest{EndpointID: v.ID})
+	}
+	return ui.Outcome{Panel: panelRotated}, err
+}
+
+func sendTest(ctx context.Context, v *visit) (ui.Outcome, error) {
+	attempt, err := v.customer.SendTest(ctx, delivery.TestRequest{EndpointID: v.ID, Type: v.R.PostForm.Get("type")})
+	return ui.Outcome{Panel: panelTest, Attempt: &attempt}, err
+}
+
+func change(u delivery.EndpointUpdate, notice locale.Message) action {
+	return func(ctx context.Context, v *visit) (ui.Outcome, error) {
+		_, err := v.customer.UpdateEndpoint(ctx, v.ID, u)
+		return ui.Outcome{Notice: notice}, err
+	}
+}
+
+func deleteEndpoint(ctx context.Context, v *visit) (ui.Outcome, error) {
+	return ui.Outcome{To: ui.Link("endpoints"), Notice: locale.Say("done.deleted")}, v.customer.DeleteEndpoint(ctx, v.ID)
+}

@@ -1,0 +1,96 @@
+package portal
+
+import (
+	"context"
+	"embed"
+	"io/fs"
+	"net/http"
+
+	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/ui"
+	"github.com/outhook/outhook/delivery/internal/web"
+)
+
+//go:embed assets/*.html
+var assets embed.FS
+
+var templates, _ = fs.Sub(assets, "assets") // fails only for a malformed path
+
+type handler struct {
+	gate *web.Gate
+	site *ui.Site
+	// choices are the event types that the form offers.
+	choices []EventType
+}
+
+func (h *handler) tabs() []ui.Tab {
+	return []ui.Tab{
+		{Page: "endpoints", Label: locale.Say("endpoints.title"), Under: []string{"endpoint", "new", "edit"}},
+		{Page: "deliveries", Label: locale.Say("deliveries.title"), Under: []string{"delivery"}},
+	}
+}
+
+// visit is one admitted request.
+type visit struct {
+	*ui.Visit
+	customer *web.Customer
+	h        *handler
+}
+
+var pages = map[string]func(context.Context, *visit) error{
+	"endpoints":  showEndpoints,
+	"new":        showNewForm,
+	"endpoint":   showEndpoint,
+	"edit":       showEditForm,
+	"deliveries": showDeliveries,
+	"delivery":   showDelivery,
+	"payload":    downloadPayload,
+	"response":   downloadResponse,
+}
+
+// action does what a form asks. The visit's customer acts once for that form.
+type action func(context.Context, *visit) (ui.Outcome, error)
+
+var actions = map[string]map[string]action{
+	"new":  {"save": createEndpoint},
+	"edit": {"save": editEndpoint},
+	"endpoint": {
+		"enable":  change(delivery.EndpointUpdate{Active: new(true)}, locale.Say("done.enabled")),
+		"disable": change(delivery.EndpointUpdate{Active: new(false)}, locale.Say("done.disabled")),
+		"pause":   change(delivery.EndpointUpdate{Paused: new(true)}, locale.Say("done.paused")),
+		"resume":  change(delivery.EndpointUpdate{Paused: new(false)}, locale.Say("done.resumed")),
+		"delete":  deleteEndpoint,
+		"reveal":  revealSecret,
+		"rotate":  rotateSecret,
+		"test":    sendTest,
+		"recover": recoverDeliveries,
+	},
+	"delivery": {"replay": replayDelivery},
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	v := &visit{Visit: h.site.Visit(w, r), h: h}
+	var token string
+	if h.gate.TakesTokens() {
+		token = v.Param(ui.TokenParam)
+	}
+	var err error
+	if v.customer, v.Locale, err = h.gate.Admit(r, token); err != nil {
+		v.Fail(err)
+		return
+	}
+	v.Admit(ui.Viewer{Scope: "portal " + v.customer.ID(), CanWrite: v.customer.CanWrite, Token: token})
+
+	var show ui.Show
+	if page := pages[v.Page]; page != nil {
+		show = func(ctx context.Context) error { return page(ctx, v) }
+	}
+	var act ui.Action
+	if do := actions[v.Page][v.Action]; do != nil {
+		act = func(ctx context.Context, key string) (ui.Outcome, error) {
+			return do(ctx, &visit{Visit: v.Visit, customer: v.customer.Once(key), h: h})
+		}
+	}
+	v.Serve(show, act)
+}

@@ -13,16 +13,22 @@ import (
 // Mask stands for a hidden value. It is valid in every part of a URL.
 const Mask = "***"
 
-// Masked returns e as the customer sees it short of a reveal: without its
+// Masked is [MaskedFor] this customer, who is also not told the name of a
+// contract that is not offered.
+func (c *Customer) Masked(e delivery.Endpoint) delivery.Endpoint {
+	e.Contract, _ = c.gate.offered(e.Contract)
+	return MaskedFor(e, c.CanWrite)
+}
+
+// MaskedFor returns e as it is shown short of a reveal: without its
 // secret, its header values or its URL's userinfo. Read-only access also loses
 // the query's values, and the path's segments that are not plain words.
-func (c *Customer) Masked(e delivery.Endpoint) delivery.Endpoint {
+func MaskedFor(e delivery.Endpoint, canWrite bool) delivery.Endpoint {
 	headers := make(map[string]string, len(e.Headers))
 	for name := range e.Headers {
 		headers[name] = Mask
 	}
-	e.URL, e.Secret, e.Headers, e.Metadata = maskURL(e.URL, !c.CanWrite), "", headers, nil
-	e.Contract, _ = c.gate.offered(e.Contract) // the names of the others are the application's
+	e.URL, e.Secret, e.Headers, e.Metadata = maskURL(e.URL, !canWrite), "", headers, nil
 	return e
 }
 

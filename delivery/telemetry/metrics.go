@@ -16,6 +16,7 @@ const (
 	resultKey   = attribute.Key("outhook.result")
 	statusKey   = attribute.Key("outhook.status")
 	responseKey = attribute.Key("outhook.response")
+	reachKey    = attribute.Key("outhook.reachable")
 	errorKey    = attribute.Key("error.type")
 )
 
@@ -44,7 +45,7 @@ func newMetrics(meter metric.Meter) (metrics, error) {
 		return h
 	}
 	m := metrics{
-		events:   counter("outhook.events", "{event}", "Events that the host enqueued."),
+		events:   counter("outhook.events", "{event}", "Events that the application enqueued."),
 		queued:   counter("outhook.deliveries.queued", "{delivery}", "Deliveries that enqueued events added to the queue."),
 		finished: counter("outhook.deliveries.finished", "{delivery}", "Queued deliveries that succeeded or died."),
 		disabled: counter("outhook.endpoints.disabled", "{endpoint}", "Endpoints that their failures disabled."),
@@ -76,6 +77,7 @@ func (t *Telemetry) countEnqueue(ctx context.Context, events int, took time.Dura
 // countAttempt works from the log, not the span, so that it sees attempts lost
 // in a crash and leaves test events out.
 func (t *Telemetry) countAttempt(ctx context.Context, a delivery.Attempt, d delivery.Delivery) {
+	t.reach.record(time.Now(), d.Tenant, a.Status != 0)
 	result := "failed"
 	if a.Error == "" {
 		result = "succeeded"

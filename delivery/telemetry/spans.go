@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"strconv"
 	"time"
@@ -15,8 +16,8 @@ import (
 	"github.com/outhook/outhook/delivery"
 )
 
-// stored is how a trace is kept with an event. The host's global propagator is
-// not used, since it may add baggage, or differ between nodes.
+// stored is how a trace is kept with an event. The application's global propagator
+// is not used, since it may add baggage, or differ between nodes.
 var stored propagation.TraceContext
 
 func (t *Telemetry) startEnqueue(ctx context.Context, events []delivery.Event) (map[string]string, func([]delivery.Receipt, error)) {
@@ -66,10 +67,26 @@ func (t *Telemetry) startAttempt(ctx context.Context, req *delivery.Request) (co
 			span.SetAttributes(attribute.Int("http.response.status_code", a.Status))
 		}
 		if a.Error != "" {
+			span.SetAttributes(errorKey.String(attemptError(ctx, a)))
 			// The dispatcher has removed the endpoint's secrets from this text.
 			span.SetStatus(codes.Error, a.Error)
 		}
 	}
+}
+
+// attemptError names the kind of a failure, from a small set. A response is named by
+// its status, as in OpenTelemetry's conventions for HTTP. The context is the attempt's.
+func attemptError(ctx context.Context, a delivery.Attempt) string {
+	deadline, limited := ctx.Deadline()
+	switch {
+	case a.Status != 0:
+		return strconv.Itoa(a.Status)
+	case errors.Is(ctx.Err(), context.Canceled):
+		return "cancelled"
+	case limited && !time.Now().Before(deadline): // a dial can notice this before ctx does
+		return "timeout"
+	}
+	return "_OTHER"
 }
 
 func eventAttributes(tenant, id, eventType string) []attribute.KeyValue {

@@ -36,6 +36,7 @@ type Telemetry struct {
 	meter   metric.Meter
 	common  []attribute.KeyValue
 	metrics metrics
+	reach   reach
 }
 
 // New creates the instruments. It starts nothing.
@@ -50,6 +51,7 @@ func New(cfg Config) (*Telemetry, error) {
 		tracer: cfg.TracerProvider.Tracer(scope),
 		meter:  cfg.MeterProvider.Meter(scope),
 		common: slices.Clone(cfg.Attributes),
+		reach:  reach{tenants: map[string]contact{}},
 	}
 	var err error
 	if t.metrics, err = newMetrics(t.meter); err != nil {

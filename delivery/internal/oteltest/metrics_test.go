@@ -160,7 +160,7 @@ func TestAHangingStoreCostsOnlyTheBacklogGauges(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 
-		assert.Equal(t, map[string]float64{"outhook.healthy{}": 0}, n.series(ctx))
+		assert.Equal(t, map[string]float64{"outhook.healthy{}": 0, "outhook.lateness{}": 0, reachable: 0, unreachable: 0}, n.series(ctx))
 		assert.NoError(t, ctx.Err(), "time is left for the export")
 		assert.ErrorContains(t, handled, "measuring the backlog")
 	})

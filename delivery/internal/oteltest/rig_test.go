@@ -30,7 +30,7 @@ type node struct {
 func newNode(t *testing.T, st delivery.Store, cfg delivery.Config, attrs ...attribute.KeyValue) *node {
 	n := &node{t: t, spans: tracetest.NewSpanRecorder(), reader: sdkmetric.NewManualReader()}
 	traces := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(n.spans))
-	n.tracer = traces.Tracer("host")
+	n.tracer = traces.Tracer("application")
 	var err error
 	n.tel, err = telemetry.New(telemetry.Config{
 		TracerProvider: traces, MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(n.reader)), Attributes: attrs,

@@ -16,9 +16,10 @@ import (
 
 // PostgreSQL's codes for the errors that the store acts on.
 const (
-	readOnlyTransaction = "25006"
-	deadlockDetected    = "40P01"
-	lockNotAvailable    = "55P03"
+	readOnlyTransaction   = "25006"
+	deadlockDetected      = "40P01"
+	insufficientPrivilege = "42501"
+	lockNotAvailable      = "55P03"
 )
 
 func hasCode(err error, codes ...string) bool {

@@ -17,7 +17,7 @@ const placeSize = 1000
 // lock. Positions are plain numbers, and so survive a dump and restore.
 func (s *Store) Events(ctx context.Context, eq store.EventQuery) (result store.EventsResult, err error) {
 	if eq.ID != "" {
-		result.Events, err = list(ctx, s, stmt(`SELECT `+eventColumns+` FROM {schema}outhook_events e WHERE id = $1 AND tenant = $2`, eq.ID, eq.Tenant),
+		result.Events, err = list(ctx, s, freshPlans, stmt(`SELECT `+eventColumns+` FROM {schema}outhook_events e WHERE id = $1 AND tenant = $2`, eq.ID, eq.Tenant),
 			func(e *store.FeedEvent) []any { return eventFields(&e.Event) })
 		return result, err
 	}
@@ -35,8 +35,17 @@ func (s *Store) Events(ctx context.Context, eq store.EventQuery) (result store.E
 	if !eq.Until.IsZero() {
 		q.and("created_at < ?", eq.Until)
 	}
+	if !eq.Since.IsZero() || !eq.Until.IsZero() {
+		indexed, err := s.hasIndexes(ctx)
+		if err != nil {
+			return result, err
+		}
+		if indexed {
+			q.period("{schema}outhook_events", "position IS NOT NULL AND tenant = "+q.bind(eq.Tenant), "position", eq.Since, eq.Until)
+		}
+	}
 	limit, maxBytes := q.bind(eq.Limit), q.bind(sqlstore.MaxFeedBytes)
-	err = s.transact(ctx, freshPlans,
+	err = s.transact(ctx, indexOrder,
 		collect(stmt(`SELECT `+eventColumns+`, position, followed FROM (
 				SELECT *, lead(seq) OVER feed IS NOT NULL AS followed, sum(coalesce(length(payload), 0)) OVER feed - coalesce(length(payload), 0) AS bytes_before
 				FROM {schema}outhook_events`+q.where()+` WINDOW feed AS (ORDER BY position) ORDER BY position LIMIT `+limit+`
@@ -60,7 +69,7 @@ func (s *Store) Events(ctx context.Context, eq store.EventQuery) (result store.E
 // tenant's highest position, and whether more events may be waiting for one.
 // Payloads are read afterwards, so that a slow reader holds no lock.
 func (s *Store) place(ctx context.Context, tenant string, size int) (head int64, unplaced bool, err error) {
-	err = s.transact(ctx, freshPlans, s.lockTenants(tenant),
+	err = s.transact(ctx, indexOrder, s.lockTenants(tenant),
 		stmt(`WITH next AS MATERIALIZED (
 				SELECT seq, nextval($3::text::regclass) AS position FROM (
 					SELECT seq FROM {schema}outhook_events WHERE tenant = $1 AND position IS NULL ORDER BY position, seq LIMIT $2::bigint

@@ -40,7 +40,7 @@ func (s *Store) fold(ctx context.Context, send sender, after []statement) (int, 
 	var rows []endpointRow
 	for _, l := range held {
 		if !l.settled {
-			rows = append(rows, endpointRow{&l.view.Endpoint, &l.floors})
+			rows = append(rows, l.row())
 		}
 	}
 	return len(held), send(ctx, append([]statement{saveTurns(rows), commit}, after...)...)

@@ -24,8 +24,9 @@ const (
 )
 
 var (
-	errReadOnly = errors.New("postgres: the database is read-only: it is a standby, or default_transaction_read_only is on")
-	errSilent   = errors.New("postgres: the connection to the database went silent, and was closed")
+	errReadOnly   = errors.New("postgres: the database is read-only: it is a standby, or default_transaction_read_only is on")
+	errNotGranted = errors.New("postgres: the role may not store events: it needs INSERT on the tables and USAGE on the sequences")
+	errSilent     = errors.New("postgres: the connection to the database went silent, and was closed")
 )
 
 // connHealth is what the store knows about its connections.
@@ -40,15 +41,23 @@ type connHealth struct {
 	reconnected time.Time
 }
 
-// Ping implements [store.Pinger]. It fails on a standby.
+// Ping implements [store.Pinger]. It fails on a standby, and for a role that
+// may not store events.
 func (s *Store) Ping(ctx context.Context) error {
+	var granted bool
 	readOnly, err := s.withPrimary(ctx, func(send sender) error {
-		return send(ctx, fixedPlans, stmt(`SELECT FROM {schema}outhook_store`))
+		return send(ctx, fixedPlans, stmt(`SELECT has_table_privilege($1::text, 'INSERT') AND has_sequence_privilege($2::text, 'USAGE, UPDATE')
+			FROM {schema}outhook_store`, s.schema.qualify("{schema}outhook_events"), s.schema.qualify("{schema}outhook_event_seq")).into(&granted))
 	})
-	if err == nil && readOnly {
+	switch {
+	case err != nil:
+		return err
+	case readOnly:
 		return errReadOnly
+	case !granted:
+		return errNotGranted
 	}
-	return err
+	return nil
 }
 
 // reconnect replaces the pool's connections: the idle ones now, and the others

@@ -27,9 +27,9 @@ type Migration struct {
 	SQL string
 }
 
-// Migrations returns every step, in order, for a host that runs its own and
-// sets [Config.SkipMigrations]. The schema must exist; if it is empty, the
-// names are left unqualified.
+// Migrations returns every step, in order, for an application that runs its own
+// and sets [Config.SkipMigrations]. The schema must exist; if it is empty, the
+// names are left unqualified. [Indexes] returns what to run afterwards.
 func Migrations(schema string) ([]Migration, error) {
 	s, err := parseSchema(schema)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *Store) migrate(ctx context.Context, skip bool) error {
 				s.schema, version, len(migrations))
 		}
 		// Nodes that start together take turns, and the later ones find it done.
-		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1, $2)", migrationLocks, s.schema.hash("")); err != nil {
+		if err := s.sender(tx)(ctx, s.lockMigrations()); err != nil {
 			return err
 		}
 		if version, err = s.schemaVersion(ctx, tx); err != nil {
@@ -62,9 +62,17 @@ func (s *Store) migrate(ctx context.Context, skip bool) error {
 		if err := s.createSchema(ctx, tx); err != nil {
 			return err
 		}
-		for ; version < len(migrations); version++ {
-			if _, err := tx.Exec(ctx, s.schema.qualify(migrations[version])); err != nil {
-				return fmt.Errorf("migrating to schema version %d: %w", version+1, err)
+		for next := version; next < len(migrations); next++ {
+			if _, err := tx.Exec(ctx, s.schema.qualify(migrations[next])); err != nil {
+				return fmt.Errorf("migrating to schema version %d: %w", next+1, err)
+			}
+		}
+		if version > 0 {
+			return nil
+		}
+		for _, index := range laterIndexes { // The tables are new, so nobody waits for them.
+			if _, err := tx.Exec(ctx, index.create(s.schema, "")); err != nil {
+				return err
 			}
 		}
 		return nil

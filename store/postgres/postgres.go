@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -20,10 +21,11 @@ import (
 // Config adjusts a [Store]. The zero value is fit for production.
 type Config struct {
 	// Schema holds the tables, and is created if need be. The default is the
-	// connection's current schema, usually public.
+	// first schema on the search path that has them, or else the connection's
+	// current schema, usually public.
 	Schema string
-	// SkipMigrations is for an application that runs [Migrations] itself. Opening then
-	// only checks the schema's version.
+	// SkipMigrations is for an application that runs [Migrations] and [Indexes]
+	// itself. Opening then checks the schema's version, and changes no table.
 	SkipMigrations bool
 }
 
@@ -33,6 +35,8 @@ type Store struct {
 	schema schema
 	// proxied reports a pooler in between, which cannot carry LISTEN.
 	proxied bool
+	// indexed reports that the indexes which migrations leave out are there.
+	indexed atomic.Bool
 	appends *appendQueues
 	extras  extraCache
 	sweep   markerSweep
@@ -49,6 +53,8 @@ var (
 	_ store.Store   = (*Store)(nil)
 	_ store.Watcher = (*Store)(nil)
 	_ store.Pinger  = (*Store)(nil)
+	_ store.Finder  = (*Store)(nil)
+	_ store.Remover = (*Store)(nil)
 )
 
 // Open connects to the database at url, in any form that pgx accepts, and
@@ -95,12 +101,23 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()
 	if err == nil {
 		err = s.migrate(ctx, cfg.SkipMigrations)
 	}
+	var stop context.CancelFunc
+	s.life, stop = context.WithCancel(context.Background())
+	if err == nil {
+		err = s.mendCounters(ctx)
+	}
+	var indexed bool
+	if err == nil {
+		indexed, err = s.hasIndexes(ctx)
+	}
 	if err != nil {
+		stop()
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 
-	var stop context.CancelFunc
-	s.life, stop = context.WithCancel(context.Background())
+	if !indexed && !cfg.SkipMigrations {
+		s.background.Go(s.keepBuildingIndexes)
+	}
 	s.appends = startAppendQueues(s.appendShared, int(pool.Config().MaxConns))
 	s.background.Go(func() { s.onSignal(s.notify, notifyEvery, s.announce) })
 	s.background.Go(func() { s.onSignal(s.health.blocked, evictEvery, s.evictStalled) })

@@ -4,11 +4,74 @@ import (
 	"context"
 	"time"
 
-	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
+
+// candidate is an event that may be removed.
+type candidate struct {
+	seq, position int64
+	tenant        string
+	created       time.Time
+	// settled is when its last delivery finished; far off if one has not.
+	settled time.Time
+	// rows and bytes are what removing it would take away.
+	rows, bytes int64
+}
+
+// candidates are the first of the events that a query chose.
+type candidates struct {
+	examined []candidate
+	chosen   int
+	now      time.Time
+}
+
+// examine weighs the events whose Seq the query chosen gives, in its order. It
+// stops once it has seen as many rows as one call may remove, or an event that
+// was created less than minAge ago, if that is given.
+func (s *Store) examine(ctx context.Context, q *query, chosen string, minAge *time.Duration) (c candidates, err error) {
+	old := "true"
+	if minAge != nil {
+		old = `w.created_at <= clock_timestamp() - ` + q.bind(minAge.Microseconds()) + `::bigint * interval '1 microsecond'`
+	}
+	text := `WITH RECURSIVE chosen AS MATERIALIZED (SELECT ARRAY(` + chosen + `) AS seqs), weighed AS (
+			SELECT 0 AS n, 0::bigint AS total, 0::bigint AS seq, 0::bigint AS position, '' COLLATE "C" AS tenant,
+				'-infinity'::timestamptz AS created_at, NULL::timestamptz AS settled, 0::bigint AS row_count, 0::bigint AS bytes
+			UNION ALL
+			SELECT w.n + 1, w.total + d.row_count, e.seq, coalesce(e.position, 0), e.tenant, e.created_at, d.settled, d.row_count, e.bytes + d.bytes
+			FROM weighed w, LATERAL (
+				SELECT seq, position, tenant, created_at, coalesce(length(payload), 0) AS bytes
+				FROM {schema}outhook_events WHERE seq = (SELECT seqs FROM chosen)[w.n + 1] LIMIT 1
+			) e, LATERAL (
+				SELECT max(coalesce((SELECT updated_at FROM {schema}outhook_outcomes WHERE seq = d.seq), '9999-12-31')) AS settled,
+					1 + count(*) + coalesce(sum(a.n), 0)::bigint AS row_count, coalesce(sum(a.bytes), 0)::bigint AS bytes
+				FROM {schema}outhook_deliveries d, LATERAL (
+					SELECT count(*) AS n, sum(length(response)) AS bytes FROM {schema}outhook_attempts WHERE delivery_seq = d.seq
+				) a WHERE d.event_seq = e.seq
+			) d
+			WHERE w.total < ` + q.bind(sqlstore.MaxRemovedRows) + `::bigint AND ` + old + `
+		)
+		SELECT seq, position, tenant, created_at, settled, row_count, bytes, (SELECT cardinality(seqs) FROM chosen) FROM weighed WHERE n > 0`
+	err = s.transact(ctx, indexOrder, readClock(&c.now), collect(stmt(text, q.args...), &c.examined, func(e *candidate) []any {
+		return []any{&e.seq, &e.position, &e.tenant, &e.created, (*zeroIfNull)(&e.settled), &e.rows, &e.bytes, &c.chosen}
+	}))
+	return c, err
+}
+
+// affordable returns the Seq of the first candidates, up to limit, that one call may remove.
+func (c *candidates) affordable(limit int) (seqs []int64) {
+	var budget sqlstore.Budget
+	for _, e := range c.examined {
+		if len(seqs) == limit || !budget.Take(e.rows, e.bytes) {
+			break
+		}
+		seqs = append(seqs, e.seq)
+	}
+	return seqs
+}
 
 // deleteDoomed continues a WITH whose table doomed lists events by seq. It
 // deletes them and all that hangs on them, and returns them in the table gone.
+// A trigger deletes their labels.
 const deleteDoomed = `, deliveries AS (
 		DELETE FROM {schema}outhook_deliveries WHERE event_seq = ANY (ARRAY(SELECT seq FROM doomed)) RETURNING seq
 	), attempts AS (
@@ -21,97 +84,7 @@ const deleteDoomed = `, deliveries AS (
 		DELETE FROM {schema}outhook_events WHERE seq = ANY (ARRAY(SELECT seq FROM doomed)) RETURNING tenant, position
 	)`
 
-// Prune implements [store.Store]. It writes nothing unless it finds something.
-func (s *Store) Prune(ctx context.Context, req store.PruneRequest) (result store.PruneResult, err error) {
-	type candidate struct {
-		seq     int64
-		tenant  string
-		created time.Time
-		// settled is when its last delivery finished; far off if one has not.
-		settled time.Time
-	}
-	var now time.Time
-	var candidates []candidate
-	err = s.transact(ctx, fixedPlans, collect(stmt(`SELECT seq, tenant, created_at, (
-			SELECT max(coalesce((SELECT updated_at FROM {schema}outhook_outcomes WHERE seq = d.seq), '9999-12-31'))
-			FROM {schema}outhook_deliveries d WHERE event_seq = e.seq
-		) FROM {schema}outhook_events e WHERE seq > $1 ORDER BY seq LIMIT $2`, req.After, req.Limit),
-		&candidates, func(c *candidate) []any { return []any{&c.seq, &c.tenant, &c.created, (*zeroIfNull)(&c.settled)} }), readClock(&now))
-	if err != nil {
-		return result, err
-	}
-
-	cutoff := now.Add(-req.Age)
-	var seqs []int64
-	var tenants []string
-	for i, c := range candidates {
-		if c.created.After(cutoff) {
-			break
-		}
-		if !c.settled.After(cutoff) {
-			seqs, tenants = append(seqs, c.seq), append(tenants, c.tenant)
-		}
-		if i == req.Limit-1 {
-			result.Next = c.seq
-		}
-	}
-	var statements []statement
-	if len(seqs) > 0 {
-		statements = append(statements, s.lockTenants(tenants...), s.pruneEvents(seqs, cutoff).into(&result.Removed))
-	}
-	if result.Next == 0 {
-		statements = append(statements, pruneEndpoints(cutoff, req.Limit))
-	}
-	if err := s.transact(ctx, fixedPlans, statements...); err != nil {
-		return store.PruneResult{}, err
-	}
-	return result, nil
-}
-
-// pruneEvents checks again under lock, since a replay may have come between. It
-// never waits for one.
-func (s *Store) pruneEvents(seqs []int64, cutoff time.Time) statement {
-	return stmt(`WITH doomed AS MATERIALIZED (
-			SELECT seq FROM unnest($1::bigint[]) e (seq) WHERE 0 = (
-				SELECT count(*) FROM {schema}outhook_deliveries d WHERE event_seq = e.seq
-				AND (SELECT true FROM {schema}outhook_outcomes WHERE seq = d.seq AND updated_at <= $2 FOR UPDATE SKIP LOCKED) IS NULL)
-		)`+deleteDoomed+`, noted AS (
-			INSERT INTO {schema}outhook_tenants AS t (tenant, removed_count, removed_position)
-			SELECT tenant, count(*), CASE WHEN count(position) < count(*) THEN nextval($3::text::regclass) ELSE max(position) END FROM gone GROUP BY tenant
-			ON CONFLICT (tenant) DO UPDATE SET
-				removed_count = t.removed_count + excluded.removed_count, removed_position = greatest(t.removed_position, excluded.removed_position)
-		)
-		SELECT count(*) FROM gone`, seqs, cutoff, s.schema.qualify("{schema}outhook_feed_position"))
-}
-
-// pruneEndpoints tests the turn because that, unlike the subquery, is tested
-// again if the row has just changed.
-func pruneEndpoints(cutoff time.Time, limit int) statement {
-	return stmt(`DELETE FROM {schema}outhook_endpoints WHERE ctid = ANY (ARRAY(
-		SELECT ctid FROM {schema}outhook_endpoints e WHERE deleted_at <= $1 AND turn IS NULL
-		AND (SELECT true FROM {schema}outhook_deliveries WHERE endpoint_id = e.id AND tenant = e.tenant LIMIT 1) IS NULL
-		LIMIT $2 FOR UPDATE SKIP LOCKED))`, cutoff, limit)
-}
-
-// Erase implements [store.Store].
-func (s *Store) Erase(ctx context.Context, req store.EraseRequest) (result store.EraseResult, err error) {
-	err = s.transact(ctx, freshPlans, s.lockTenants(req.Tenant),
-		stmt(`SELECT count(*) FROM (SELECT FROM {schema}outhook_endpoints WHERE tenant = $1 ORDER BY id FOR NO KEY UPDATE) held`, req.Tenant),
-		stmt(`WITH doomed AS MATERIALIZED (
-				SELECT seq FROM {schema}outhook_events WHERE tenant = $1 ORDER BY position DESC, seq DESC LIMIT $2
-			)`+deleteDoomed+` SELECT count(*) FROM gone`, req.Tenant, req.Limit),
-		// One snapshot decides all this, so an append that commits meanwhile
-		// keeps either its endpoints or its markers.
-		stmt(`WITH state AS MATERIALIZED (
-				SELECT EXISTS (SELECT FROM {schema}outhook_events WHERE tenant = $1) AS more
-			), markers AS (
-				DELETE FROM {schema}outhook_markers WHERE tenant = $1 AND NOT (SELECT more FROM state)
-			), endpoints AS (
-				DELETE FROM {schema}outhook_endpoints WHERE tenant = $1 AND NOT (SELECT more FROM state)
-			), settings AS (
-				DELETE FROM {schema}outhook_tenants WHERE tenant = $1 AND NOT (SELECT more FROM state)
-			)
-			SELECT more FROM state`, req.Tenant).into(&result.More),
-	)
-	return result, err
+// deleteEvents returns how many of the events it found.
+func deleteEvents(seqs []int64) statement {
+	return stmt(`WITH doomed AS (SELECT unnest($1::bigint[]) AS seq)`+deleteDoomed+` SELECT count(*) FROM gone`, seqs)
 }

@@ -19,7 +19,10 @@ func endpointFields(e *store.Endpoint) []any {
 	return []any{&e.Tenant, &e.ID, &e.DisabledReason, &e.Paused, &e.Failures, &e.CreatedAt, (*zeroIfNull)(&e.DeletedAt), &e.NotBefore, &e.Extra}
 }
 
-const eventColumns = `e.seq, e.tenant, e.id, e.type, e.idempotency_key, e.ordering_key, e.content_type, e.occurred_at, e.created_at, e.extra, e.payload`
+const (
+	eventHead    = `e.seq, e.tenant, e.id, e.type, e.idempotency_key, e.ordering_key, e.content_type, e.occurred_at, e.created_at, e.extra`
+	eventColumns = eventHead + `, e.payload`
+)
 
 func eventFields(e *store.Event) []any {
 	return []any{&e.Seq, &e.Tenant, &e.ID, &e.Type, &e.IdempotencyKey, &e.OrderingKey, &e.ContentType, &e.OccurredAt, &e.CreatedAt, &e.Extra, &e.Payload}

@@ -17,8 +17,11 @@ func resolveSchema(ctx context.Context, conn *pgx.Conn, name string) (schema, er
 	if err != nil || s != "" {
 		return s, err
 	}
-	// Named outright, since a host's transaction may have another search path.
-	err = conn.QueryRow(ctx, "SELECT coalesce(current_schema(), 'public')", pgx.QueryExecModeExec).Scan(&name)
+	// Tables that the search path finds come before a place for new ones. The schema
+	// is named outright, since the application's transaction may have another path.
+	err = conn.QueryRow(ctx, `SELECT coalesce((
+		SELECT n.nspname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass('outhook_store')
+	), current_schema(), 'public')`, pgx.QueryExecModeExec).Scan(&name)
 	return schema(name), err
 }
 

@@ -61,3 +61,10 @@ func (s *Store) PutEndpoint(ctx context.Context, req store.PutEndpointRequest) e
 		return send(ctx, saveEndpoints([]endpointRow{{&e, &floors{}}}), commit)
 	})
 }
+
+// Tenants implements [store.Remover].
+func (s *Store) Tenants(ctx context.Context, tq store.TenantQuery) ([]store.TenantSettings, error) {
+	return list(ctx, s, indexOrder, stmt(`SELECT tenant, suspended, extra FROM {schema}outhook_tenants
+		WHERE tenant >= $1 AND length(extra) > 0 ORDER BY tenant LIMIT $2`, tq.From, tq.Limit),
+		func(t *store.TenantSettings) []any { return []any{&t.Tenant, &t.Suspended, &t.Extra} })
+}

@@ -75,8 +75,11 @@ var (
 	commit = stmt("COMMIT")
 
 	// fixedPlans is for statements that have one good plan, whatever their values.
-	fixedPlans = transactionSettings("force_generic_plan")
-	freshPlans = transactionSettings("force_custom_plan")
+	fixedPlans = transactionSettings("force_generic_plan", "on")
+	freshPlans = transactionSettings("force_custom_plan", "on")
+	// indexOrder is for statements that must read an index in order and stop
+	// early, however few rows the planner expects.
+	indexOrder = transactionSettings("force_custom_plan", "off")
 )
 
 // transactionSettings is the first statement of each of the store's own
@@ -87,12 +90,13 @@ var (
 // also makes the commit durable, bounds how long a frozen node can hold its
 // locks, and tags the transaction with an advisory lock, by which any node can
 // recognise it in pg_locks.
-func transactionSettings(planCacheMode string) statement {
+func transactionSettings(planCacheMode, sorting string) statement {
 	return statement{tagged: true, sql: `SELECT current_setting('transaction_read_only') = 'on', concat(
 		pg_advisory_xact_lock_shared(` + callLocks + `, $1::int),
 		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
-		set_config('plan_cache_mode', '` + planCacheMode + `', true),
+		set_config('plan_cache_mode', '` + planCacheMode + `', true), set_config('enable_sort', '` + sorting + `', true),
+		set_config('enable_incremental_sort', 'off', true),
 		set_config('idle_in_transaction_session_timeout', '5s', true),
 		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END)`}
 }
@@ -113,6 +117,11 @@ func (s *Store) lockTenants(tenants ...string) statement {
 	}
 	slices.Sort(hashes)
 	return stmt(`SELECT pg_advisory_xact_lock($1::int, h) FROM unnest($2::int[]) h`, tenantLocks, slices.Compact(hashes))
+}
+
+// lockMigrations orders the changes that a node makes as it starts.
+func (s *Store) lockMigrations() statement {
+	return stmt(`SELECT pg_advisory_xact_lock($1::int, $2::int)`, migrationLocks, s.schema.hash(""))
 }
 
 func readClock(now *time.Time) statement { return stmt(`SELECT clock_timestamp()`).into(now) }

@@ -43,6 +43,9 @@ type endpointRow struct {
 	floors *floors
 }
 
+// row is the endpoint as it was read.
+func (l *locked) row() endpointRow { return endpointRow{&l.view.Endpoint, &l.floors} }
+
 // upsertEndpoints is an upsert also where the rows exist, because an update with
 // a join could be planned as a pass over the whole table.
 const upsertEndpoints = `INSERT INTO {schema}outhook_endpoints

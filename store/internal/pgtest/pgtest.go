@@ -65,6 +65,14 @@ func URL(t testing.TB) string {
 	return u.String()
 }
 
+// With returns a URL with more parameters, which are given as in a query string.
+func With(t testing.TB, address, parameters string) string {
+	t.Helper()
+	u := parseURL(t, address)
+	u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+parameters, "&")
+	return u.String()
+}
+
 func serverURL(t testing.TB) string {
 	t.Helper()
 	if !shared.inMain {

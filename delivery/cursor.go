@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"strconv"
 	"strings"
+
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 )
 
 // Page is one page of a listing.
@@ -33,7 +35,7 @@ func listingOf(kind string, t *Tenant) listing {
 	return listing(kind + "\x00" + t.id)
 }
 
-var errBadCursor = invalid("After", "is not a cursor from this listing; pass the Next of an earlier page, or nothing")
+var errBadCursor = refuse("After", inputcode.BadCursor, "is not a cursor from this listing; pass the Next of an earlier page, or nothing")
 
 func (l listing) checksum(body []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE([]byte(l)), crc32.IEEETable, body)

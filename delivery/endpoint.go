@@ -23,6 +23,11 @@ type EndpointSpec struct {
 	// EventTypes are patterns in which * matches any run of characters. An
 	// empty list means all types.
 	EventTypes []string
+	// Filter lists the accepted values of some of [Event.Labels], with * as in
+	// EventTypes. An event must have an accepted value for every label listed. The
+	// limits are 16 labels, 1,000 values in all, and 100 asterisks in all, not
+	// counting the first of each value. A filter is not an access boundary.
+	Filter map[string][]string
 	// Secret is generated if empty, unless the contract makes it optional.
 	Secret signing.Secret
 	// Headers are sent with each request.
@@ -32,7 +37,7 @@ type EndpointSpec struct {
 	// RateLimit is in requests a second, or 0 for none. Waiting for it spends
 	// no attempts.
 	RateLimit float64
-	// Description is for people, and Metadata for the host. Neither is sent
+	// Description is for people, and Metadata for the application. Neither is sent
 	// or encrypted.
 	Description string
 	Metadata    map[string]string
@@ -45,6 +50,7 @@ type EndpointUpdate struct {
 	URL        *string
 	Contract   *string
 	EventTypes *[]string
+	Filter     *map[string][]string
 	// Secret replaces all secrets at once. See [Tenant.RotateSecret] for an
 	// overlap.
 	Secret      *signing.Secret
@@ -55,6 +61,10 @@ type EndpointUpdate struct {
 	Metadata    *map[string]string
 	// Active enables or disables, and Paused pauses or resumes.
 	Active, Paused *bool
+
+	// IfVersion, if it is set, makes the update give [ErrChanged] unless the
+	// endpoint still has this [Endpoint.Version].
+	IfVersion *int64
 }
 
 // Endpoint is a destination and its state. Through fmt, slog and encoding/json
@@ -64,6 +74,7 @@ type Endpoint struct {
 	URL         string
 	Contract    string
 	EventTypes  []string
+	Filter      map[string][]string
 	Secret      signing.Secret
 	Headers     map[string]string
 	MaxInFlight int
@@ -71,11 +82,16 @@ type Endpoint struct {
 	Description string
 	Metadata    map[string]string
 	CreatedAt   time.Time
+	// Version starts at 0, and rises whenever a field above changes. Pausing,
+	// disabling and delivering leave it as it is.
+	Version int64
 
 	// Active is false if the endpoint is disabled; DisabledReason says why.
 	Active         bool
 	DisabledReason string
-	Paused         bool
+	// Blocked reports that [Tenant.BlockEndpoint] disabled it.
+	Blocked bool
+	Paused  bool
 
 	// ConsecutiveFailures counts failed attempts since FailingSince.
 	ConsecutiveFailures int
@@ -99,6 +115,7 @@ func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
 		Tenant: e.Tenant, ID: e.ID,
 		URL: r.Credentials.URL, Secret: signing.Secret(r.Credentials.Secret), Headers: maps.Clone(r.Credentials.Headers),
 		Contract: r.State.Contract, EventTypes: slices.Clone(r.State.EventTypes),
+		Filter: cloneFilter(r.State.Filter), Version: r.State.Version, Blocked: r.Blocked(e),
 		MaxInFlight: r.State.MaxInFlight, RateLimit: r.State.RateLimit,
 		Description: r.State.Description, Metadata: maps.Clone(r.State.Metadata), CreatedAt: e.CreatedAt.UTC(),
 		Active: e.DisabledReason == "", DisabledReason: e.DisabledReason, Paused: e.Paused,

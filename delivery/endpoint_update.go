@@ -12,6 +12,7 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
@@ -39,27 +40,59 @@ func (t *Tenant) edit(ctx context.Context, id string, seals bool, edit func(*end
 	return t.d.endpointOf(&edited[0]), nil
 }
 
+// editOnce is edit for a method that heeds the key of [Tenant.Once].
+func (t *Tenant) editOnce(ctx context.Context, method, id string, seals bool, edit func(*endpoint.Edit) error) (Endpoint, error) {
+	key := t.callKey(method)
+	return t.edit(ctx, id, seals, func(e *endpoint.Edit) error {
+		state := &e.Record.State
+		if state.Calls.Has(key) {
+			return nil
+		}
+		state.Calls = state.Calls.With(extra.Call{Key: key})
+		return edit(e)
+	})
+}
+
 // touchesCredentials reports whether the secret part has to be read and written. A
 // new contract counts, since the secret and headers must suit it.
 func (u *EndpointUpdate) touchesCredentials() bool {
 	return u.URL != nil || u.Secret != nil || u.Headers != nil || u.Contract != nil
 }
 
-// apply checks an update and makes it. Creation is an update of nothing.
-func (t *Tenant) apply(e *endpoint.Edit, u EndpointUpdate) error {
-	if err := cmp.Or(applyDetails(&e.Record.State, u), t.applyPace(&e.Record.State, u)); err != nil {
-		return err
+// apply checks an update and makes it. Creation is an update of nothing. It may run
+// on a store's writer, so a panic in the application's signer becomes an error.
+func (t *Tenant) apply(e *endpoint.Edit, u EndpointUpdate) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			// Its value is left out, since it may quote the secret.
+			err = fmt.Errorf("a signer of the endpoint's contract panicked with a %T", p)
+		}
+	}()
+	state := &e.Record.State
+	if u.IfVersion != nil && *u.IfVersion != state.Version {
+		return fmt.Errorf("endpoint %q has %w: read it again", e.ID, ErrChanged)
 	}
-	if u.touchesCredentials() {
-		if err := t.d.applyCredentials(e, u); err != nil {
+	err = e.Versioned(func() error {
+		if err := cmp.Or(t.d.applyDetails(state, u), t.applyPace(e, u)); err != nil || !u.touchesCredentials() {
 			return err
 		}
+		return t.d.applyCredentials(e, u)
+	})
+	if err != nil {
+		return err
 	}
+	return t.applyStatus(e, u)
+}
+
+func (t *Tenant) applyStatus(e *endpoint.Edit, u EndpointUpdate) error {
 	if u.Paused != nil {
 		e.Paused = *u.Paused
 	}
 	if u.Active != nil && *u.Active {
-		e.DisabledReason = ""
+		if err := t.checkNotBlocked(&e.Endpoint, &e.Record); err != nil {
+			return err
+		}
+		e.DisabledReason, e.Record.State.BlockedFor = "", ""
 		e.ResetFailures()
 	} else if u.Active != nil {
 		e.DisabledReason = cmp.Or(e.DisabledReason, "turned off by its owner")
@@ -67,9 +100,22 @@ func (t *Tenant) apply(e *endpoint.Edit, u EndpointUpdate) error {
 	return nil
 }
 
-func applyDetails(state *extra.Endpoint, u EndpointUpdate) (err error) {
+// checkNotBlocked refuses a customer the use of a blocked endpoint.
+func (t *Tenant) checkNotBlocked(e *store.Endpoint, r *endpoint.Record) error {
+	if t.limits != nil && r.Blocked(e) {
+		return fmt.Errorf("endpoint %q is %w: %s", e.ID, ErrBlocked, e.DisabledReason)
+	}
+	return nil
+}
+
+func (d *Dispatcher) applyDetails(state *extra.Endpoint, u EndpointUpdate) (err error) {
 	if u.EventTypes != nil {
-		if state.EventTypes, err = cleanPatterns("EventTypes", *u.EventTypes); err != nil {
+		if state.EventTypes, err = d.cleanSubscription(*u.EventTypes, state.EventTypes); err != nil {
+			return err
+		}
+	}
+	if u.Filter != nil {
+		if state.Filter, err = cleanFilter(*u.Filter); err != nil {
 			return err
 		}
 	}
@@ -85,80 +131,25 @@ func applyDetails(state *extra.Endpoint, u EndpointUpdate) (err error) {
 	return nil
 }
 
-func checkPace(maxInFlight int, rate float64) error {
-	if maxInFlight < 0 || maxInFlight > maxInFlightLimit {
-		return invalid("MaxInFlight", fmt.Sprintf("must be between 0 and %d", maxInFlightLimit))
-	}
-	if inRange := rate >= minRateLimit && rate <= maxRateLimit; rate != 0 && !inRange {
-		return invalid("RateLimit", "must be 0 for none, or between one request a day and a million a second")
-	}
-	return nil
-}
-
-func (t *Tenant) applyPace(state *extra.Endpoint, u EndpointUpdate) (err error) {
-	if u.MaxInFlight != nil {
-		if state.MaxInFlight, err = t.maxInFlight(state, *u.MaxInFlight); err != nil {
-			return err
-		}
-	}
-	if u.RateLimit != nil {
-		state.RateLimit, err = t.rateLimit(state, *u.RateLimit)
-	}
-	return err
-}
-
-func (t *Tenant) maxInFlight(state *extra.Endpoint, asked int) (int, error) {
-	if err := checkPace(asked, 0); err != nil {
-		return 0, err
-	}
-	if t.limits == nil {
-		state.AppMaxInFlight = asked
-		return asked, nil
-	}
-	ceiling := cmp.Or(state.AppMaxInFlight, t.limits.MaxInFlight, t.d.cfg.MaxInFlight)
-	if asked > ceiling {
-		return 0, invalid("MaxInFlight", fmt.Sprintf("the limit is %d", ceiling))
-	}
-	if asked == 0 && (state.AppMaxInFlight != 0 || ceiling < t.d.cfg.MaxInFlight) {
-		return ceiling, nil
-	}
-	return asked, nil
-}
-
-func (t *Tenant) rateLimit(state *extra.Endpoint, asked float64) (float64, error) {
-	if err := checkPace(0, asked); err != nil {
-		return 0, err
-	}
-	if t.limits == nil {
-		state.AppRateLimit = asked
-		return asked, nil
-	}
-	ceiling := cmp.Or(state.AppRateLimit, t.limits.RateLimit)
-	if ceiling != 0 && asked > ceiling {
-		return 0, invalid("RateLimit", fmt.Sprintf("the limit is %g requests a second", ceiling))
-	}
-	return cmp.Or(asked, ceiling), nil
-}
-
 func (d *Dispatcher) applyCredentials(e *endpoint.Edit, u EndpointUpdate) (err error) {
 	state, credentials := &e.Record.State, &e.Record.Credentials
 	if e.Record.Err != nil {
 		if u.URL == nil || u.Secret == nil {
-			return invalid("Secret", "the stored URL and secret cannot be read; give both again")
+			return refuse("Secret", inputcode.CredentialsUnreadable, "the stored URL and secret cannot be read; give both again")
 		}
 		credentials.CallbackKey = seal.NewMaterial()
 	}
 	if u.Contract != nil {
 		state.Contract = strings.TrimSpace(*u.Contract)
 	}
-	c, known := d.contractFor(state.Contract)
-	if !known {
-		return invalid("Contract", fmt.Sprintf("%.256q is not in Config.Contracts", state.Contract))
+	c, err := d.chooseContract(state.Contract)
+	if err != nil {
+		return err
 	}
 	if u.URL != nil {
 		checked, err := d.guard.CheckURL(*u.URL)
 		if err != nil {
-			return invalid("URL", err.Error())
+			return refuseURL("URL", err)
 		}
 		if checked != credentials.URL {
 			credentials.URL = checked
@@ -173,7 +164,7 @@ func (d *Dispatcher) applyCredentials(e *endpoint.Edit, u EndpointUpdate) (err e
 	if u.Secret != nil {
 		credentials.Secret, credentials.Retiring = strings.TrimSpace(u.Secret.Reveal()), nil
 		if credentials.Secret == "" && *u.Secret != "" {
-			return invalid("Secret", "is blank")
+			return refuse("Secret", inputcode.Empty, "is blank")
 		}
 	}
 	if err := c.checkCredentials(credentials); err != nil {
@@ -187,23 +178,24 @@ func (d *Dispatcher) applyCredentials(e *endpoint.Edit, u EndpointUpdate) (err e
 func (c *contract) checkCredentials(credentials *extra.Credentials) error {
 	for _, name := range slices.Sorted(maps.Keys(credentials.Headers)) {
 		if c.reserved[name] {
-			return invalid("Headers", name+" is set by the endpoint's contract")
+			return refuseValue("Headers", inputcode.HeaderReserved, name, name+" is set by the endpoint's contract")
 		}
 	}
 	if _, ok := credentials.Headers["Authorization"]; ok {
 		if u, err := url.Parse(credentials.URL); err == nil && u.User != nil {
-			return invalid("Headers", "Authorization cannot be combined with a user name in the URL")
+			return refuse("Headers", inputcode.TwoAuthorizations, "Authorization cannot be combined with a user name in the URL")
 		}
 	}
 	if credentials.Secret == "" {
 		if c.SecretOptional {
 			return nil
 		}
-		return invalid("Secret", "the endpoint's contract needs one")
+		return refuse("Secret", inputcode.Empty, "the endpoint's contract needs one")
 	}
 	// The length is not named, as it says something about the secret.
-	if checkText("", credentials.Secret, maxSecretBytes) != nil {
-		return invalid("Secret", "must be one line of UTF-8; the limit is 1 KiB")
+	if bad, ok := errors.AsType[*InputError](checkText("Secret", credentials.Secret, maxSecretBytes)); ok {
+		bad.Reason = "must be one line of UTF-8; the limit is 1 KiB"
+		return bad
 	}
 	return c.checkSecret(signing.Secret(credentials.Secret))
 }

@@ -3,21 +3,22 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
 
 const (
-	defaultMaxEndpoints = 50
-	defaultOverlap      = 24 * time.Hour
-	maxOverlap          = 365 * 24 * time.Hour
+	defaultOverlap = 24 * time.Hour
+	maxOverlap     = 365 * 24 * time.Hour
 	// maxRetiring bounds the signature header when rotations come in a rush.
 	maxRetiring = 4
 )
@@ -36,32 +37,53 @@ func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoin
 	if err := cmp.Or(t.err, checkID("ID", id)); err != nil {
 		return Endpoint{}, err
 	}
-	edit := endpoint.Edit{Endpoint: store.Endpoint{Tenant: t.id, ID: id}}
-	edit.Record.Credentials.CallbackKey = seal.NewMaterial()
-	secret := spec.Secret
-	if c, _ := t.d.contractFor(strings.TrimSpace(spec.Contract)); secret == "" && !c.SecretOptional {
-		secret = signing.NewSecret()
-	}
-	err := t.apply(&edit, EndpointUpdate{
-		URL: &spec.URL, Contract: &spec.Contract, EventTypes: &spec.EventTypes, Secret: &secret, Headers: &spec.Headers,
-		MaxInFlight: &spec.MaxInFlight, RateLimit: &spec.RateLimit, Description: &spec.Description, Metadata: &spec.Metadata,
-	})
+	settings, err := t.settingsForLimits(ctx)
 	if err != nil {
+		return Endpoint{}, err
+	}
+	edit := endpoint.Edit{Endpoint: store.Endpoint{Tenant: t.id, ID: id}, Settings: settings}
+	edit.Record.Credentials.CallbackKey = seal.NewMaterial()
+	if err := t.apply(&edit, t.d.creation(spec)); err != nil {
 		return Endpoint{}, err
 	}
 	if err := t.d.endpoints.PrepareToSeal(ctx); err != nil {
 		return Endpoint{}, err
 	}
+	if spec.ID == "" {
+		if edit.ID, err = t.agreeOnID(ctx, t.callKey("create"), id); err != nil {
+			return Endpoint{}, err
+		}
+	}
+	return t.put(ctx, edit, spec)
+}
 
+// creation returns the update that makes an empty endpoint into the spec's.
+func (d *Dispatcher) creation(spec EndpointSpec) EndpointUpdate {
+	if c, _ := d.contractFor(strings.TrimSpace(spec.Contract)); spec.Secret == "" && !c.SecretOptional {
+		spec.Secret = signing.NewSecret()
+	}
+	return EndpointUpdate{
+		URL: &spec.URL, Contract: &spec.Contract, EventTypes: &spec.EventTypes, Filter: &spec.Filter, Secret: &spec.Secret, Headers: &spec.Headers,
+		MaxInFlight: &spec.MaxInFlight, RateLimit: &spec.RateLimit, Description: &spec.Description, Metadata: &spec.Metadata,
+	}
+}
+
+// put stores a new endpoint, or finds that an earlier call has.
+func (t *Tenant) put(ctx context.Context, edit endpoint.Edit, spec EndpointSpec) (Endpoint, error) {
 	var stored store.Endpoint
-	err = t.d.store.PutEndpoint(ctx, store.PutEndpointRequest{
-		Key:   t.key(id),
+	var taken bool
+	err := t.d.store.PutEndpoint(ctx, store.PutEndpointRequest{
+		Key:   edit.Key(),
 		Count: t.limits != nil,
 		Build: func(slot store.Slot) (e store.Endpoint, err error) {
+			taken = slot.Existing != nil
 			stored, err = t.fill(slot, edit, spec)
 			return stored, err
 		},
 	})
+	if err == nil && taken {
+		err = t.expireEarlierQueue(ctx, &stored)
+	}
 	if err != nil {
 		return Endpoint{}, err
 	}
@@ -70,27 +92,32 @@ func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoin
 
 // fill decides what a new endpoint's slot gets.
 func (t *Tenant) fill(slot store.Slot, e endpoint.Edit, spec EndpointSpec) (store.Endpoint, error) {
-	if spec.ID != "" {
+	state, key := &e.Record.State, t.callKey("create")
+	if state.Version = 0; spec.ID != "" {
 		// An earlier endpoint with this id may have left no row to count from.
-		e.Record.State.Generation = slot.Now.UnixMicro()
+		state.Generation = slot.Now.UnixMicro()
 	}
 	if slot.Existing != nil {
-		old := t.d.endpoints.Decode(slot.Existing)
+		old, deleted := t.d.endpoints.Decode(slot.Existing), !slot.Existing.DeletedAt.IsZero()
+		// A generated id is taken only by a call with the same key.
+		repeat := old.State.Calls.Has(key) || key != "" && spec.ID == ""
 		switch {
-		case !slot.Existing.DeletedAt.IsZero():
-			e.Record.State.Generation = max(e.Record.State.Generation, old.State.Generation+1)
-		case old.Credentials.URL == e.Record.Credentials.URL && (spec.Secret == "" || old.Credentials.Secret == e.Record.Credentials.Secret):
+		case deleted && repeat:
+			return store.Endpoint{}, notFound("endpoint", e.ID)
+		case deleted:
+			state.Generation = max(state.Generation, old.State.Generation+1)
+			state.Version, state.Calls = old.State.Version+1, old.State.Calls
+		case repeat, old.Credentials.URL == e.Record.Credentials.URL && (spec.Secret == "" || old.Credentials.Secret == e.Record.Credentials.Secret):
 			return *slot.Existing, nil
 		default:
 			return store.Endpoint{}, fmt.Errorf("endpoint %q %w, with another URL or secret", e.ID, ErrExists)
 		}
 	}
-	if t.limits != nil {
-		if limit := cmp.Or(t.limits.MaxEndpoints, defaultMaxEndpoints); slot.Count >= limit {
-			return store.Endpoint{}, fmt.Errorf("%w: the limit is %d", ErrTooManyEndpoints, limit)
-		}
+	if err := t.checkRoom(e.Settings, slot.Count); err != nil {
+		return store.Endpoint{}, err
 	}
-	e.CreatedAt, e.NotBefore = slot.Now, slot.Now
+	e.CreatedAt, e.NotBefore, state.Calls = slot.Now, slot.Now, state.Calls.With(extra.Call{Key: key})
+	t.d.endpoints.Seal(&e) // for the id that was agreed on
 	return e.Encode(), nil
 }
 
@@ -121,39 +148,70 @@ func (t *Tenant) storedEndpoint(ctx context.Context, id string) (*store.Endpoint
 // UpdateEndpoint changes an endpoint. Queued deliveries go to the new URL with
 // the new headers and signatures, and keep their bodies.
 func (t *Tenant) UpdateEndpoint(ctx context.Context, id string, u EndpointUpdate) (Endpoint, error) {
-	return t.edit(ctx, id, u.touchesCredentials(), func(e *endpoint.Edit) error { return t.apply(e, u) })
+	return t.editOnce(ctx, "update", id, u.touchesCredentials(), func(e *endpoint.Edit) error { return t.apply(e, u) })
 }
 
 // DisableEndpoint stops deliveries: new ones are recorded as dead, and queued
 // ones die as they fall due. [Tenant.Recover] can send them later.
 func (t *Tenant) DisableEndpoint(ctx context.Context, id string) error {
-	_, err := t.UpdateEndpoint(ctx, id, EndpointUpdate{Active: new(false)})
+	return t.setStatus(ctx, id, EndpointUpdate{Active: new(false)})
+}
+
+// BlockEndpoint disables an endpoint so that a customer, which is a tenant from
+// [Tenant.WithLimits], cannot enable or test it. The application's own
+// [Tenant.EnableEndpoint] ends the block. The reason, one line of up to 1 KiB, becomes
+// [Endpoint.DisabledReason], which the customer sees.
+//
+// The customer can still delete the endpoint and add others. To stop all of a
+// tenant's deliveries, use [Tenant.Suspend].
+func (t *Tenant) BlockEndpoint(ctx context.Context, id, reason string) error {
+	if reason = strings.TrimSpace(reason); reason == "" {
+		return refuse("reason", inputcode.Empty, "is empty")
+	}
+	if err := checkText("reason", reason, maxTextBytes); err != nil {
+		return err
+	}
+	_, err := t.edit(ctx, id, false, func(e *endpoint.Edit) error {
+		e.DisabledReason, e.Record.State.BlockedFor = reason, reason
+		return nil
+	})
 	return err
 }
 
 // EnableEndpoint enables an endpoint and clears its failure count, its probing
 // and any hold. What is dead stays dead.
 func (t *Tenant) EnableEndpoint(ctx context.Context, id string) error {
-	_, err := t.UpdateEndpoint(ctx, id, EndpointUpdate{Active: new(true)})
-	return err
+	return t.setStatus(ctx, id, EndpointUpdate{Active: new(true)})
 }
 
 // PauseEndpoint keeps an endpoint's deliveries queued, spending no attempts.
 func (t *Tenant) PauseEndpoint(ctx context.Context, id string) error {
-	_, err := t.UpdateEndpoint(ctx, id, EndpointUpdate{Paused: new(true)})
-	return err
+	return t.setStatus(ctx, id, EndpointUpdate{Paused: new(true)})
 }
 
 // ResumeEndpoint ends a pause.
 func (t *Tenant) ResumeEndpoint(ctx context.Context, id string) error {
-	_, err := t.UpdateEndpoint(ctx, id, EndpointUpdate{Paused: new(false)})
+	return t.setStatus(ctx, id, EndpointUpdate{Paused: new(false)})
+}
+
+func (t *Tenant) setStatus(ctx context.Context, id string, u EndpointUpdate) error {
+	_, err := t.edit(ctx, id, false, func(e *endpoint.Edit) error { return t.applyStatus(e, u) })
 	return err
 }
 
 // DeleteEndpoint removes an endpoint and its secrets. Its queued deliveries
 // die as they fall due, and its log stays until retention removes it.
 func (t *Tenant) DeleteEndpoint(ctx context.Context, id string) error {
-	_, err := t.edit(ctx, id, false, (*endpoint.Edit).Delete)
+	id, err := t.lookup("endpoint", id)
+	if err != nil {
+		return err
+	}
+	_, err = t.editOnce(ctx, "delete", id, false, (*endpoint.Edit).Delete)
+	if key := t.callKey("delete"); key != "" && errors.Is(err, ErrNotFound) {
+		if calls, err := t.d.endpoints.Calls(ctx, t.key(id)); err != nil || calls.Has(key) {
+			return err
+		}
+	}
 	return err
 }
 
@@ -170,13 +228,17 @@ type RotateRequest struct {
 // during the overlap. A scheme with room for one signature changes at once. Of
 // secrets rotated out in quick succession, the last four are kept.
 func (t *Tenant) RotateSecret(ctx context.Context, r RotateRequest) (Endpoint, error) {
-	if r.Overlap < 0 || r.Overlap > maxOverlap {
-		return Endpoint{}, invalid("Overlap", "must be between zero and a year")
+	const overlapRange = "must be between zero and a year"
+	if r.Overlap < 0 {
+		return Endpoint{}, refuse("Overlap", inputcode.Negative, overlapRange)
+	}
+	if r.Overlap > maxOverlap {
+		return Endpoint{}, overLimit("Overlap", inputcode.AboveLimit, maxOverlap.Seconds(), overlapRange)
 	}
 	if r.Secret == "" {
 		r.Secret = signing.NewSecret()
 	}
-	return t.edit(ctx, r.EndpointID, true, func(e *endpoint.Edit) error {
+	return t.editOnce(ctx, "rotate", r.EndpointID, true, func(e *endpoint.Edit) error {
 		old := e.Record.Credentials
 		if err := t.apply(e, EndpointUpdate{Secret: &r.Secret}); err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/guard"
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/store"
 )
 
@@ -24,7 +26,13 @@ var (
 	// ErrDisabled reports an endpoint that is disabled or deleted, or a
 	// tenant that is suspended.
 	ErrDisabled = errors.New("not accepting deliveries")
-	// ErrTooManyEndpoints reports that [Limits.MaxEndpoints] is reached.
+	// ErrBlocked reports that a customer tried to enable or test an endpoint that
+	// the application blocked. See [Tenant.BlockEndpoint].
+	ErrBlocked = errors.New("blocked by the application")
+	// ErrChanged reports that an endpoint no longer has [EndpointUpdate.IfVersion].
+	ErrChanged = errors.New("changed since it was read")
+	// ErrTooManyEndpoints reports that [Limits.MaxEndpoints] is reached. The error
+	// returned is an [*EndpointLimitError].
 	ErrTooManyEndpoints = errors.New("too many endpoints")
 	// ErrCursorExpired reports that a feed cursor would skip events, because
 	// retention removed them or an older backup was restored.
@@ -41,9 +49,29 @@ type InputError struct {
 	Field string
 	// Reason says what is wrong, in words fit to show to whoever typed it.
 	Reason string
+
+	// Code names the kind of fault, such as "too_long", for a program that words or
+	// translates the refusal itself. docs/errors.md lists the codes. It may be empty
+	// for a fault that only the application can cause, as in a [Config].
+	Code string
+	// Value, Limit and Suggestion are set for some codes. They are the text at fault,
+	// the limit that was passed, and a known name that is close to Value.
+	Value, Suggestion string
+	Limit             float64
 }
 
 func (e *InputError) Error() string { return "invalid " + e.Field + ": " + e.Reason }
+
+// EndpointLimitError is [ErrTooManyEndpoints] with the limit that was reached.
+type EndpointLimitError struct {
+	Limit int
+}
+
+func (e *EndpointLimitError) Error() string {
+	return fmt.Sprintf("%v: the limit is %d", ErrTooManyEndpoints, e.Limit)
+}
+
+func (e *EndpointLimitError) Unwrap() error { return ErrTooManyEndpoints }
 
 // BatchError says which event of a batch was refused. Nothing was stored.
 type BatchError struct {
@@ -55,6 +83,36 @@ func (e *BatchError) Error() string { return fmt.Sprintf("event %d of the batch:
 
 func (e *BatchError) Unwrap() error { return e.Err }
 
+// invalid refuses what only the application can have got wrong. What a customer can
+// get wrong needs a code, and goes through one of the functions below.
 func invalid(field, reason string) error { return &InputError{Field: field, Reason: reason} }
+
+func refuse(field, code, reason string) error {
+	return &InputError{Field: field, Code: code, Reason: reason}
+}
+
+func refuseValue(field, code, value, reason string) error {
+	return &InputError{Field: field, Code: code, Reason: reason, Value: fmt.Sprintf("%.256s", value)}
+}
+
+func overLimit(field, code string, limit float64, reason string) error {
+	return &InputError{Field: field, Code: code, Reason: reason, Limit: limit}
+}
+
+// refuseURL passes on a refusal of the address guard.
+func refuseURL(field string, err error) error {
+	if _, ok := errors.AsType[*guard.Refusal](err); ok {
+		return refuse(field, inputcode.URLNotPublic, err.Error())
+	}
+	return refuse(field, inputcode.Of(err, inputcode.URLMalformed), err.Error())
+}
+
+// explained says which part of its field a new [*InputError] is about.
+func explained(err error, part string) error {
+	if input, ok := errors.AsType[*InputError](err); ok {
+		input.Reason = part + " " + input.Reason
+	}
+	return err
+}
 
 func notFound(kind, id string) error { return fmt.Errorf("%s %.256q: %w", kind, id, ErrNotFound) }

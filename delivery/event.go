@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
 )
@@ -82,7 +83,7 @@ func (d *Dispatcher) prepare(e *Event) (record store.Event, to addressing, err e
 	if err := cmp.Or(
 		checkText("Tenant", record.Tenant, maxNameBytes),
 		checkID("ID", record.ID),
-		checkType(record.Type),
+		checkName("Type", record.Type),
 		checkText("IdempotencyKey", record.IdempotencyKey, maxNameBytes),
 		checkText("OrderingKey", record.OrderingKey, maxNameBytes),
 	); err != nil {
@@ -115,7 +116,7 @@ func (d *Dispatcher) address(e *Event) (to addressing, err error) {
 		return to, invalid("CallbackURL", "needs an EndpointID, whose secret signs the request")
 	}
 	if to.callbackURL, err = d.guard.CheckURL(e.CallbackURL); err != nil {
-		return to, invalid("CallbackURL", err.Error())
+		return to, refuseURL("CallbackURL", err)
 	}
 	return to, nil
 }
@@ -143,7 +144,7 @@ func encodeData(data any) ([]byte, error) {
 	default:
 		encoded, err := json.Marshal(v)
 		if err != nil {
-			return nil, invalid("Data", "cannot be written as JSON: "+err.Error())
+			return nil, refuse("Data", inputcode.NotJSON, "cannot be written as JSON: "+err.Error())
 		}
 		return encoded, checkPayloadSize("Data", encoded)
 	}
@@ -151,17 +152,17 @@ func encodeData(data any) ([]byte, error) {
 		return nil, err
 	}
 	if !json.Valid(raw) {
-		return nil, invalid("Data", fmt.Sprintf("is not valid JSON: %v", json.Unmarshal(raw, new(json.RawMessage))))
+		return nil, refuse("Data", inputcode.NotJSON, fmt.Sprintf("is not valid JSON: %v", json.Unmarshal(raw, new(json.RawMessage))))
 	}
 	if !utf8.Valid(raw) {
-		return nil, invalid("Data", "is not valid JSON: it is not UTF-8")
+		return nil, refuse("Data", inputcode.NotJSON, "is not valid JSON: it is not UTF-8")
 	}
 	return bytes.Clone(raw), nil
 }
 
 func checkPayloadSize(field string, payload []byte) error {
 	if len(payload) > maxPayloadBytes {
-		return invalid(field, fmt.Sprintf("the payload is %d bytes; the limit is 5 MiB", len(payload)))
+		return overLimit(field, inputcode.TooLong, maxPayloadBytes, fmt.Sprintf("the payload is %d bytes; the limit is 5 MiB", len(payload)))
 	}
 	return nil
 }

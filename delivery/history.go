@@ -27,6 +27,10 @@ type Delivery struct {
 	Status                  Status
 	// Attempts is how many have started since it was enqueued or replayed.
 	Attempts int
+	// Replays counts the times that it was replayed or recovered, the latest at
+	// ReplayedAt. EarlierAttempts were made before that, and are still in its log.
+	Replays, EarlierAttempts int
+	ReplayedAt               time.Time
 	// LastStatus is the latest HTTP status, or 0 if there was no response.
 	LastStatus int
 	// LastError says why the latest attempt failed, or why it is dead.
@@ -61,6 +65,8 @@ func deliveryOf(d *store.Delivery) Delivery {
 		Status: d.Status, Attempts: d.Attempts, LastStatus: d.LastStatus, LastError: d.LastError,
 		CreatedAt: d.CreatedAt.UTC(), UpdatedAt: d.UpdatedAt.UTC(),
 	}
+	state := deliveryState(d)
+	out.Replays, out.EarlierAttempts, out.ReplayedAt = state.Replays, state.EarlierAttempts, state.ReplayedAt
 	if d.Status == StatusPending {
 		out.NextRetryAt = d.DueAt.UTC()
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/store"
 )
 
@@ -134,7 +135,7 @@ func (t *Tenant) Attempts(ctx context.Context, q AttemptQuery) (Page[Attempt], e
 		return Page[Attempt]{}, err
 	}
 	if deliveryID == "" && endpointID == "" {
-		return Page[Attempt]{}, invalid("DeliveryID", "give it or an EndpointID")
+		return Page[Attempt]{}, refuse("DeliveryID", inputcode.Empty, "give it or an EndpointID")
 	}
 	l, paging := listingOf(ordered("attempts", q.OldestFirst), t), PageQuery{After: q.After, Limit: q.Limit}
 	return listBySeq(l, paging, attemptOf, func(a *store.Attempt) int64 { return a.Seq }, func(after int64, limit int) ([]store.Attempt, error) {
@@ -172,7 +173,7 @@ func ordered(kind string, oldestFirst bool) string {
 func cleanStatus(s Status) (Status, error) {
 	s = Status(strings.ToLower(strings.TrimSpace(string(s))))
 	if s != "" && s != StatusPending && s != StatusInFlight && !s.Finished() {
-		return "", invalid("Status", fmt.Sprintf("%.64q is none of pending, in_flight, succeeded, dead and cancelled", s))
+		return "", refuseValue("Status", inputcode.UnknownStatus, string(s), fmt.Sprintf("%.64q is none of pending, in_flight, succeeded, dead and cancelled", s))
 	}
 	return s, nil
 }

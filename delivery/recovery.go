@@ -1,111 +1,23 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/extra"
-	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
 )
-
-// Replay sends a finished delivery again, with the same ids and body and a
-// fresh budget. Its earlier attempts stay in the log. It gives [ErrWrongStatus]
-// for one that is not finished, and [ErrDisabled] if nothing could be sent.
-func (t *Tenant) Replay(ctx context.Context, deliveryID string) error {
-	return t.changeDelivery(ctx, deliveryID, func(now time.Time, v *store.View, d *store.Delivery) error {
-		if err := accepting(&v.Endpoint, v.Settings); err != nil {
-			return err
-		}
-		if !d.Status.Finished() {
-			return fmt.Errorf("%w: delivery %q is %s, and only a finished one can be replayed", ErrWrongStatus, d.ID, d.Status)
-		}
-		t.d.requeue(now, v, d)
-		return nil
-	})
-}
-
-// Cancel ends a pending delivery, and does nothing to a cancelled one. Any
-// other gives [ErrWrongStatus].
-func (t *Tenant) Cancel(ctx context.Context, deliveryID string) error {
-	return t.changeDelivery(ctx, deliveryID, func(now time.Time, _ *store.View, d *store.Delivery) error {
-		switch d.Status {
-		case StatusPending:
-			d.Status, d.UpdatedAt = StatusCancelled, now
-		case StatusCancelled:
-		default:
-			return fmt.Errorf("%w: delivery %q is %s, and only a pending one can be cancelled", ErrWrongStatus, d.ID, d.Status)
-		}
-		return nil
-	})
-}
-
-func (t *Tenant) changeDelivery(ctx context.Context, id string, change func(time.Time, *store.View, *store.Delivery) error) error {
-	d, err := t.storedDelivery(ctx, id)
-	if err != nil {
-		return err
-	}
-	changed, err := t.changeDeliveries(ctx, d.EndpointID, []int64{d.Seq}, func(now time.Time, v *store.View, d *store.Delivery) (bool, error) {
-		return true, change(now, v, d)
-	})
-	if err == nil && changed == 0 {
-		return notFound("delivery", d.ID) // removed since it was looked up
-	}
-	return err
-}
-
-// changeDeliveries passes deliveries of one endpoint to change, under its lock,
-// and writes and counts those for which it returns true.
-func (t *Tenant) changeDeliveries(ctx context.Context, endpointID string, seqs []int64, change func(time.Time, *store.View, *store.Delivery) (bool, error)) (int, error) {
-	var changed []store.Delivery
-	_, err := t.d.store.Update(ctx, store.UpdateRequest{
-		Targets: []store.Target{{Key: t.key(endpointID), Named: seqs}},
-		Apply: func(now time.Time, views []store.View) ([]store.Change, error) {
-			changed = nil
-			if len(views) == 0 {
-				return nil, nil
-			}
-			for _, d := range views[0].Named {
-				ok, err := change(now, &views[0], &d)
-				if err != nil {
-					return nil, err
-				}
-				if ok {
-					changed = append(changed, d)
-				}
-			}
-			return []store.Change{{Endpoint: views[0].Endpoint, Deliveries: changed}}, nil
-		},
-	})
-	if err != nil {
-		return 0, err
-	}
-	t.d.wake()
-	return len(changed), nil
-}
-
-// requeue makes a finished delivery pending, with a fresh budget.
-func (d *Dispatcher) requeue(now time.Time, v *store.View, delivery *store.Delivery) {
-	state, _ := extra.Decode[extra.Delivery](delivery.Extra) // a damaged record starts afresh
-	state.Generation, state.Permanent, state.FirstAttempt = d.endpoints.Read(&v.Endpoint).State.Generation, 0, time.Time{}
-	delivery.Extra = extra.Encode(delivery.Extra, state)
-	delivery.Status, delivery.DueAt, delivery.UpdatedAt = StatusPending, queue.Later(now, state.SendAt), now
-	delivery.Attempts, delivery.LastStatus, delivery.LastError = 0, 0, ""
-}
-
-func accepting(e *store.Endpoint, settings store.Settings) error {
-	if reason := queue.Closed(e, settings); reason != "" {
-		return fmt.Errorf("endpoint %q is %w: %s", e.ID, ErrDisabled, reason)
-	}
-	return nil
-}
 
 // RecoverRequest says which dead deliveries to send again.
 type RecoverRequest struct {
 	EndpointID string
 	// Since is the earliest time of enqueueing. Zero means all.
 	Since time.Time
+	// FailedSince is the earliest time at which a delivery died. Zero means all. A
+	// delivery dies only after its retries, so this is what "the last hour" means to
+	// somebody who has just had an outage.
+	FailedSince time.Time
 	// Progress, if set, is called after each batch with the total so far.
 	Progress func(RecoverResult)
 }
@@ -118,51 +30,120 @@ type RecoverResult struct {
 // Recover replays an endpoint's dead deliveries, oldest first, in batches. It
 // leaves cancelled ones alone, and gives [ErrDisabled] if nothing could be
 // sent. It is safe to repeat; after an error, the result counts what was done.
-func (t *Tenant) Recover(ctx context.Context, r RecoverRequest) (result RecoverResult, err error) {
-	since, err := cleanTime("Since", r.Since)
+func (t *Tenant) Recover(ctx context.Context, r RecoverRequest) (RecoverResult, error) {
+	rec, err := t.newRecovery(ctx, r)
 	if err != nil {
-		return result, err
+		return RecoverResult{}, err
+	}
+	if !rec.call.Done {
+		err = rec.run(ctx, r.Progress)
+	}
+	return RecoverResult{Queued: rec.call.Queued}, err
+}
+
+// CountRecoverable returns how many deliveries [Tenant.Recover] would queue now, or
+// once the endpoint is enabled. It reads all of the endpoint's dead deliveries that
+// were enqueued since r.Since, and changes nothing.
+func (t *Tenant) CountRecoverable(ctx context.Context, r RecoverRequest) (int, error) {
+	rec, err := t.newRecovery(ctx, r)
+	if err != nil {
+		return 0, err
+	}
+	count := 0
+	err = t.d.eachBatch(ctx, rec.query, func(dead []store.Delivery) (bool, error) {
+		count += len(seqsOf(dead, rec.selects))
+		return true, nil
+	})
+	return count, err
+}
+
+// recovery is one call of Recover.
+type recovery struct {
+	t           *Tenant
+	query       store.DeliveryQuery
+	failedSince time.Time
+	// refusal says why the endpoint took no deliveries when the call began.
+	refusal error
+	// call is the progress so far. If it has a key, each batch reads and writes it in
+	// the endpoint's record, so that calls with that key share one recovery.
+	call extra.Call
+}
+
+func (t *Tenant) newRecovery(ctx context.Context, r RecoverRequest) (*recovery, error) {
+	since, errSince := cleanTime("Since", r.Since)
+	failedSince, errFailedSince := cleanTime("FailedSince", r.FailedSince)
+	if err := cmp.Or(errSince, errFailedSince); err != nil {
+		return nil, err
 	}
 	e, settings, err := t.endpointAndSettings(ctx, r.EndpointID)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
-	if err := accepting(e, settings); err != nil {
-		return result, err
-	}
-	q := store.DeliveryQuery{Tenant: t.id, EndpointID: e.ID, Status: StatusDead, Since: since, Limit: bulkSize}
-	for {
-		dead, err := t.d.store.Deliveries(ctx, q)
-		if err != nil || len(dead) == 0 {
-			return result, err
-		}
-		seqs := make([]int64, len(dead))
-		for i := range dead {
-			seqs[i] = dead[i].Seq
-		}
-		queued, err := t.changeDeliveries(ctx, e.ID, seqs, func(now time.Time, v *store.View, d *store.Delivery) (bool, error) {
-			if d.Status != StatusDead {
-				return false, nil
-			}
-			t.d.requeue(now, v, d)
-			return true, accepting(&v.Endpoint, v.Settings)
-		})
-		if err != nil {
-			return result, err
-		}
-		result.Queued += queued
-		if r.Progress != nil {
-			r.Progress(result)
-		}
-		q.After = seqs[len(seqs)-1]
-	}
+	call, _ := t.d.endpoints.Read(e).State.Calls.Find(t.callKey("recover"))
+	return &recovery{
+		t: t, failedSince: failedSince, refusal: accepting(e, settings), call: call,
+		query: store.DeliveryQuery{Tenant: t.id, EndpointID: e.ID, Status: StatusDead, Since: since},
+	}, nil
 }
 
-func (t *Tenant) endpointAndSettings(ctx context.Context, id string) (*store.Endpoint, store.Settings, error) {
-	e, err := t.storedEndpoint(ctx, id)
-	if err != nil {
-		return nil, store.Settings{}, err
+func (r *recovery) selects(d *store.Delivery) bool {
+	return d.Status == StatusDead && !d.UpdatedAt.Before(r.failedSince)
+}
+
+func (r *recovery) run(ctx context.Context, progress func(RecoverResult)) error {
+	if r.refusal != nil {
+		return r.refusal
 	}
-	settings, err := t.d.store.Settings(ctx, store.SettingsRequest{Tenant: t.id})
-	return e, settings, err
+	err := r.t.d.eachBatch(ctx, r.query, func(dead []store.Delivery) (bool, error) {
+		seqs := seqsOf(dead, r.selects)
+		if len(seqs) == 0 {
+			return true, nil
+		}
+		err := r.advance(ctx, seqs)
+		if err == nil && progress != nil {
+			progress(RecoverResult{Queued: r.call.Queued})
+		}
+		return !r.call.Done, err
+	})
+	if err != nil || r.call.Key == "" {
+		return err
+	}
+	return r.advance(ctx, nil)
+}
+
+// advance queues one batch, whose Seqs rise. An empty batch ends the recovery.
+func (r *recovery) advance(ctx context.Context, seqs []int64) error {
+	d, call := r.t.d, r.call
+	err := r.t.changeQueue(ctx, r.query.EndpointID, seqs, func(now time.Time, v *store.View, c *store.Change) error {
+		call = r.call
+		if shared, ok := d.endpoints.Read(&v.Endpoint).State.Calls.Find(call.Key); ok {
+			call = shared
+		}
+		if call.Done {
+			return nil
+		}
+		for _, delivery := range v.Named {
+			if delivery.Seq > call.Through && r.selects(&delivery) {
+				d.requeue(now, v, &delivery, "")
+				c.Deliveries = append(c.Deliveries, delivery)
+			}
+		}
+		call.Queued += len(c.Deliveries)
+		if call.Done = len(seqs) == 0; !call.Done {
+			call.Through = max(call.Through, seqs[len(seqs)-1])
+		}
+		if call.Key != "" {
+			state := d.endpoints.Read(&v.Endpoint).State
+			state.Calls = state.Calls.With(call)
+			c.Endpoint.Extra = extra.Encode(v.Endpoint.Extra, state)
+		}
+		if len(c.Deliveries) == 0 {
+			return nil
+		}
+		return accepting(&v.Endpoint, v.Settings)
+	})
+	if err == nil {
+		r.call = call
+	}
+	return err
 }

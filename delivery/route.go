@@ -7,13 +7,14 @@ import (
 	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/guard"
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/store"
 )
 
 // route decides an event's deliveries. It may run on a store's writer, beside
-// other callers' events, so a panic in the host's callbacks becomes an error.
+// other callers' events, so a panic in the application's callbacks becomes an error.
 func (d *Dispatcher) route(event *store.Event, to *addressing, r *store.Routing) (deliveries []store.Delivery, err error) {
 	defer func() {
 		if p := recover(); p != nil {
@@ -26,7 +27,7 @@ func (d *Dispatcher) route(event *store.Event, to *addressing, r *store.Routing)
 			continue
 		}
 		record := d.endpoints.Read(e)
-		if to.endpointID == "" && !record.Subscribes(event.Type) {
+		if to.endpointID == "" && !record.Subscribes(event.Type, nil) {
 			continue
 		}
 		delivery, err := d.newDelivery(event, to, r, e, record)
@@ -54,7 +55,7 @@ func (d *Dispatcher) newDelivery(event *store.Event, to *addressing, r *store.Ro
 		m := messageOf(event, e.ID, delivery.ID)
 		m.EnqueuedAt = r.Now.UTC()
 		if err := c.Check(m); err != nil {
-			return delivery, invalid("Data", fmt.Sprintf("the contract of endpoint %q refuses it: %v", e.ID, err))
+			return delivery, refuse("Data", inputcode.RefusedByContract, fmt.Sprintf("the contract of endpoint %q refuses it: %v", e.ID, err))
 		}
 	}
 

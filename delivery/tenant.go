@@ -19,8 +19,10 @@ type Tenant struct {
 	id string
 	// err is returned by every method if id cannot be a tenant's.
 	err error
-	// limits is nil when the host acts for itself.
+	// limits is nil when the application acts for itself. Edits ask limitsUnder.
 	limits *Limits
+	// onceKey is the idempotency key, if there is one.
+	onceKey string
 }
 
 // Tenant returns the tenant with this id, which needs no creating. Ids compare
@@ -31,39 +33,6 @@ func (d *Dispatcher) Tenant(id string) *Tenant {
 
 // ID returns the tenant's id.
 func (t *Tenant) ID() string { return t.id }
-
-// Limits bound what a customer may set up for itself.
-type Limits struct {
-	// MaxEndpoints caps the tenant's endpoints. The default is 50.
-	MaxEndpoints int
-	// MaxInFlight is the highest cap that an endpoint may be given. The
-	// default is [Config.MaxInFlight].
-	MaxInFlight int
-	// RateLimit, if set, is the highest rate that an endpoint may be given,
-	// and the rate of one that is given none.
-	RateLimit float64
-}
-
-// WithLimits returns the tenant with l applied to the endpoints that it creates
-// and updates, for acting on a customer's behalf. A cap or a rate that the host
-// set on an endpoint can then be lowered but not raised. It grants and denies
-// nothing else: which methods a customer reaches is up to the caller.
-func (t *Tenant) WithLimits(l Limits) *Tenant {
-	limited := *t
-	limited.limits = &l
-	if limited.err == nil {
-		limited.err = l.Validate()
-	}
-	return &limited
-}
-
-// Validate reports limits that cannot work.
-func (l Limits) Validate() error {
-	if l.MaxEndpoints < 0 {
-		return invalid("MaxEndpoints", "is negative")
-	}
-	return checkPace(l.MaxInFlight, l.RateLimit)
-}
 
 // Suspend stops all of the tenant's deliveries: new ones are recorded as dead,
 // and queued ones die as they fall due.
@@ -109,8 +78,15 @@ func (t *Tenant) Erase(ctx context.Context) error {
 	if err := t.d.endpoints.EditAll(ctx, t.id, (*endpoint.Edit).Delete); err != nil {
 		return err
 	}
+	if err := t.d.eraseAll(ctx, t.creationsID()); err != nil {
+		return err
+	}
+	return t.d.eraseAll(ctx, t.id)
+}
+
+func (d *Dispatcher) eraseAll(ctx context.Context, tenant string) error {
 	for {
-		result, err := t.d.store.Erase(ctx, store.EraseRequest{Tenant: t.id, Limit: bulkSize})
+		result, err := d.store.Erase(ctx, store.EraseRequest{Tenant: tenant, Limit: bulkSize})
 		if err != nil || !result.More {
 			return err
 		}
@@ -138,3 +114,12 @@ func (t *Tenant) filter(kind, id string) (string, error) {
 }
 
 func (t *Tenant) key(endpointID string) store.Key { return store.Key{Tenant: t.id, ID: endpointID} }
+
+func (t *Tenant) endpointAndSettings(ctx context.Context, id string) (*store.Endpoint, store.Settings, error) {
+	e, err := t.storedEndpoint(ctx, id)
+	if err != nil {
+		return nil, store.Settings{}, err
+	}
+	settings, err := t.d.store.Settings(ctx, store.SettingsRequest{Tenant: t.id})
+	return e, settings, err
+}

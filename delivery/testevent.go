@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/queue"
@@ -23,8 +24,11 @@ type TestRequest struct {
 
 // SendTest sends one request to an endpoint now, and returns the receiver's
 // answer: a failure is in the Attempt, not the error. Nothing is stored or
-// counted. It works on a paused or disabled endpoint and ignores its cap and
-// rate, but gives [ErrDisabled] for a suspended tenant.
+// counted, but a success ends the pause before a failing endpoint's next probe.
+//
+// It works on a paused or disabled endpoint and ignores its cap and rate. It gives
+// [ErrDisabled] for a suspended tenant, and a customer [ErrBlocked] for a blocked
+// endpoint.
 func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 	if r.Data == nil {
 		r.Data = map[string]bool{"test": true}
@@ -42,6 +46,9 @@ func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 		return Attempt{}, accepting(e, settings)
 	}
 	record := t.d.endpoints.Read(e)
+	if err := t.checkNotBlocked(e, record); err != nil {
+		return Attempt{}, err
+	}
 	if record.Err != nil {
 		return Attempt{}, fmt.Errorf("endpoint %q: %w", e.ID, record.Err)
 	}
@@ -56,5 +63,20 @@ func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 	if result.Blame == queue.Interrupted {
 		return Attempt{}, ctx.Err()
 	}
+	if result.Error == "" && !record.State.ProbeAt.IsZero() {
+		t.probeNow(ctx, e.ID)
+	}
 	return attemptFor(job, &result), nil
+}
+
+// probeNow ends the pause before the next probe. If that fails, the pause runs its
+// course, which is no reason to keep a test's answer from the caller.
+func (t *Tenant) probeNow(ctx context.Context, id string) {
+	_, err := t.d.endpoints.Edit(ctx, []store.Key{t.key(id)}, func(e *endpoint.Edit) error {
+		e.Record.State.ProbeAt = time.Time{}
+		return nil
+	})
+	if err != nil {
+		t.d.cfg.Logger.WarnContext(ctx, "outhook: ending the pause between probes failed", "tenant", t.id, "endpoint", id, "error", err)
+	}
 }

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"mime"
@@ -10,6 +11,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 )
 
 const (
@@ -32,11 +35,11 @@ const (
 func checkText(field, s string, limit int) error {
 	switch {
 	case len(s) > limit:
-		return invalid(field, fmt.Sprintf("is %d bytes; the limit is %d", len(s), limit))
+		return overLimit(field, inputcode.TooLong, float64(limit), fmt.Sprintf("is %d bytes; the limit is %d", len(s), limit))
 	case !utf8.ValidString(s):
-		return invalid(field, "is not valid UTF-8")
+		return refuse(field, inputcode.NotText, "is not valid UTF-8")
 	case strings.ContainsFunc(s, unicode.IsControl):
-		return invalid(field, "contains a control character")
+		return refuse(field, inputcode.NotText, "contains a control character")
 	}
 	return nil
 }
@@ -44,53 +47,55 @@ func checkText(field, s string, limit int) error {
 // checkWord accepts printable text without spaces.
 func checkWord(field, s string) error {
 	if s == "" {
-		return invalid(field, "is empty")
+		return refuse(field, inputcode.Empty, "is empty")
 	}
 	if err := checkText(field, s, maxNameBytes); err != nil {
 		return err
 	}
 	if strings.ContainsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
-		return invalid(field, fmt.Sprintf("%q contains a space or an unprintable character", s))
+		return refuseValue(field, inputcode.HasSpace, s, fmt.Sprintf("%q contains a space or an unprintable character", s))
 	}
 	return nil
 }
 
 func checkID(field, id string) error {
 	if strings.Contains(id, ".") {
-		return invalid(field, "contains a full stop, which separates the parts of a signature")
+		return refuse(field, inputcode.HasFullStop, "contains a full stop, which separates the parts of a signature")
 	}
 	return checkWord(field, id)
 }
 
-func checkType(eventType string) error {
-	if strings.Contains(eventType, "*") {
-		return invalid("Type", "contains *, which only a pattern may")
+// checkName accepts a word that patterns are matched against.
+func checkName(field, s string) error {
+	if strings.Contains(s, "*") {
+		return refuseValue(field, inputcode.HasAsterisk, s, "contains *, which only a pattern may")
 	}
-	return checkWord("Type", eventType)
+	return checkWord(field, s)
 }
 
 // cleanTime returns t as a store can keep it.
 func cleanTime(field string, t time.Time) (time.Time, error) {
 	if t = t.UTC(); t.Year() < 1 || t.Year() >= 9000 {
-		return t, invalid(field, fmt.Sprintf("is in the year %d; it must be between 1 and 8999", t.Year()))
+		return t, refuse(field, inputcode.BadTime, fmt.Sprintf("is in the year %d; it must be between 1 and 8999", t.Year()))
 	}
 	return t.Truncate(time.Microsecond), nil
 }
 
 func cleanLimit(limit int) (int, error) {
-	switch {
-	case limit == 0:
-		return defaultPage, nil
-	case limit < 0 || limit > maxPage:
-		return 0, invalid("Limit", fmt.Sprintf("is %d; it must be between 1 and %d", limit, maxPage))
+	if limit >= 0 && limit <= maxPage {
+		return cmp.Or(limit, defaultPage), nil
 	}
-	return limit, nil
+	reason := fmt.Sprintf("is %d; it must be between 1 and %d", limit, maxPage)
+	if limit < 0 {
+		return 0, refuse("Limit", inputcode.Negative, reason)
+	}
+	return 0, overLimit("Limit", inputcode.AboveLimit, maxPage, reason)
 }
 
 // cleanPatterns trims patterns, and drops blank and repeated ones.
 func cleanPatterns(field string, patterns []string) ([]string, error) {
 	if len(patterns) > maxEventTypes {
-		return nil, invalid(field, fmt.Sprintf("has %d entries; the limit is %d", len(patterns), maxEventTypes))
+		return nil, overLimit(field, inputcode.TooMany, maxEventTypes, fmt.Sprintf("has %d entries; the limit is %d", len(patterns), maxEventTypes))
 	}
 	var clean []string
 	for _, p := range patterns {
@@ -109,12 +114,12 @@ func cleanMetadata(metadata map[string]string) (map[string]string, error) {
 	size := 0
 	for k, v := range metadata {
 		if !utf8.ValidString(k) || !utf8.ValidString(v) {
-			return nil, invalid("Metadata", "is not valid UTF-8")
+			return nil, refuse("Metadata", inputcode.NotText, "is not valid UTF-8")
 		}
 		size += len(k) + len(v)
 	}
 	if size > maxMetadataBytes {
-		return nil, invalid("Metadata", fmt.Sprintf("is %d bytes; the limit is 16 KiB", size))
+		return nil, overLimit("Metadata", inputcode.TooLong, maxMetadataBytes, fmt.Sprintf("is %d bytes; the limit is 16 KiB", size))
 	}
 	if len(metadata) == 0 {
 		return nil, nil
@@ -139,22 +144,23 @@ func cleanHeaders(headers map[string]string) (map[string]string, error) {
 		_, repeated := clean[name]
 		switch bad := strings.IndexFunc(name, notInToken); {
 		case name == "":
-			return nil, invalid("Headers", "a header has no name")
+			return nil, refuse("Headers", inputcode.HeaderNoName, "a header has no name")
 		case bad >= 0:
 			// What follows the bad character may be a pasted value.
-			return nil, invalid("Headers", fmt.Sprintf("the name that starts %.64q has a character that header names cannot", name[:bad+1]))
+			return nil, refuseValue("Headers", inputcode.HeaderBadName, fmt.Sprintf("%.64s", name[:bad+1]),
+				fmt.Sprintf("the name that starts %.64q has a character that header names cannot", name[:bad+1]))
 		case repeated:
-			return nil, invalid("Headers", name+" is given twice")
+			return nil, refuseValue("Headers", inputcode.Repeated, name, name+" is given twice")
 		case slices.Contains(transportHeaders, name):
-			return nil, invalid("Headers", name+" is set by the transport")
+			return nil, refuseValue("Headers", inputcode.HeaderReserved, name, name+" is set by the transport")
 		case !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
-			return nil, invalid("Headers", "the value of "+name+" has a line break, a control character or invalid UTF-8")
+			return nil, refuseValue("Headers", inputcode.HeaderBadValue, name, "the value of "+name+" has a line break, a control character or invalid UTF-8")
 		}
 		clean[name] = value
 		size += len(name) + len(value)
 	}
 	if size > maxHeaderBytes {
-		return nil, invalid("Headers", fmt.Sprintf("are %d bytes; the limit is 16 KiB", size))
+		return nil, overLimit("Headers", inputcode.TooLong, maxHeaderBytes, fmt.Sprintf("are %d bytes; the limit is 16 KiB", size))
 	}
 	return clean, nil
 }

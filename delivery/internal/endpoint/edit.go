@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"bytes"
 	"context"
 	"time"
 
@@ -28,11 +29,32 @@ func (e *Edit) ResetFailures() {
 	e.Record.State.Pace = extra.Pace{RateAt: e.Record.State.RateAt}
 }
 
+// Versioned makes a change to the endpoint's settings or credentials, and raises its
+// version unless they end up as they were.
+func (e *Edit) Versioned(change func() error) error {
+	before := e.contents()
+	if err := change(); err != nil {
+		return err
+	}
+	if !bytes.Equal(before, e.contents()) {
+		e.Record.State.Version++
+	}
+	return nil
+}
+
+// contents encodes the record without its sealed form, which differs every time.
+func (e *Edit) contents() []byte {
+	state := e.Record.State
+	state.Plain, state.KeyID, state.Sealed = extra.Encode(nil, e.Record.Credentials), "", nil
+	return extra.Encode(nil, state)
+}
+
 // Delete marks the endpoint as deleted, and drops its secrets.
 func (e *Edit) Delete() error {
 	e.DeletedAt = e.Now
 	e.Extra = nil // nothing is kept, not even what a newer release wrote
-	e.Record = Record{State: extra.Endpoint{Generation: e.Record.State.Generation, Contract: e.Record.State.Contract}}
+	old := e.Record.State
+	e.Record = Record{State: extra.Endpoint{Generation: old.Generation, Contract: old.Contract, Version: old.Version, Calls: old.Calls}}
 	return nil
 }
 
@@ -79,6 +101,18 @@ func (rs *Records) Edit(ctx context.Context, keys []store.Key, edit func(*Edit) 
 	}
 	rs.edited()
 	return edited, nil
+}
+
+// Calls returns the calls that an endpoint remembers, even if it is deleted.
+func (rs *Records) Calls(ctx context.Context, key store.Key) (calls extra.Calls, err error) {
+	_, err = rs.store.Update(ctx, store.UpdateRequest{Targets: []store.Target{{Key: key}}, Apply: func(_ time.Time, views []store.View) ([]store.Change, error) {
+		if calls = nil; len(views) == 0 {
+			return nil, nil
+		}
+		calls = rs.Decode(&views[0].Endpoint).State.Calls
+		return []store.Change{{Endpoint: views[0].Endpoint}}, nil
+	}})
+	return calls, err
 }
 
 // EditAll changes each of a tenant's endpoints, a page at a time.

@@ -15,6 +15,7 @@ type feature struct {
 }
 
 var features = []feature{
+	{"filter", func(r *Record) bool { return len(r.State.Filter) > 0 }},
 	{"verification", func(r *Record) bool { return r.State.Unverified }},
 }
 

@@ -30,7 +30,7 @@ type Record struct {
 	// These are set only in a record that Read returned. Stored is what it was
 	// decoded from, and head is the encoding of all but its pace.
 	stored, head []byte
-	matches      *matchCache
+	subscription *subscription
 }
 
 // Records reads and edits the endpoints of one store, with one node's keys.
@@ -58,7 +58,7 @@ func (rs *Records) Read(e *store.Endpoint) *Record {
 	r := cached.withPaceOf(e.Extra)
 	if r == nil {
 		r = rs.Decode(e)
-		r.matches = newMatchCache(r.State.EventTypes)
+		r.subscription = newSubscription(&r.State)
 		if !errors.Is(r.Err, ErrUnreadable) {
 			r.head = extra.Head(e.Extra, r.State)
 		}
@@ -135,3 +135,8 @@ func (rs *Records) Seal(e *Edit) {
 
 // owner ties a sealed value to its endpoint, so that it opens nowhere else.
 func owner(e *store.Endpoint) string { return e.Tenant + "\x00" + e.ID }
+
+// Blocked reports whether the application has blocked e, whose record r is.
+func (r *Record) Blocked(e *store.Endpoint) bool {
+	return e.DisabledReason != "" && e.DisabledReason == r.State.BlockedFor
+}

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"sync"
 
+	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/match"
 )
 
@@ -13,37 +14,46 @@ const (
 	maxCachedTypes = 1024
 )
 
-// Subscribes reports whether the endpoint wants events of a type. A damaged
-// record wants all, so that its deliveries end as dead with a reason instead of
-// never existing.
-func (r *Record) Subscribes(eventType string) bool {
-	if r.matches == nil {
-		return match.Any(r.State.EventTypes, eventType)
+// Subscribes reports whether the endpoint wants an event with this type and these
+// labels. A damaged record wants all, so that its deliveries end as dead with a
+// reason instead of never existing.
+func (r *Record) Subscribes(eventType string, labels map[string]string) bool {
+	s := r.subscription
+	if s == nil {
+		s = newSubscription(&r.State)
 	}
-	return r.matches.any(r.State.EventTypes, eventType)
+	return s.wantsType(eventType) && s.filter.Matches(labels)
 }
 
-// matchCache remembers which event types a long list of patterns matches.
-// Routing may run on a store's one writer, where other tenants wait for it.
-type matchCache struct {
+// subscription is an endpoint's event types and filter, made quick to ask. Routing
+// may run on a store's one writer, where other tenants wait for it.
+type subscription struct {
+	patterns []string
+	filter   match.Filter
+
+	// answers remembers which event types a long list of patterns matches.
 	mu      sync.Mutex
 	answers map[string]bool
 }
 
-func newMatchCache(patterns []string) *matchCache {
-	if len(patterns) <= fewPatterns {
-		return nil
+func newSubscription(state *extra.Endpoint) *subscription {
+	s := &subscription{patterns: state.EventTypes, filter: match.NewFilter(state.Filter)}
+	if len(s.patterns) > fewPatterns {
+		s.answers = map[string]bool{}
 	}
-	return &matchCache{answers: map[string]bool{}}
+	return s
 }
 
-func (c *matchCache) any(patterns []string, eventType string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	matches, known := c.answers[eventType]
+func (s *subscription) wantsType(eventType string) bool {
+	if s.answers == nil {
+		return match.Any(s.patterns, eventType)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	matches, known := s.answers[eventType]
 	if !known {
-		if matches = match.Any(patterns, eventType); len(c.answers) < maxCachedTypes {
-			c.answers[eventType] = matches
+		if matches = match.Any(s.patterns, eventType); len(s.answers) < maxCachedTypes {
+			s.answers[eventType] = matches
 		}
 	}
 	return matches

@@ -15,7 +15,7 @@ import (
 
 // Record is any of the formats.
 type Record interface {
-	Endpoint | Credentials | Delivery | Event | Tenant | Store
+	Endpoint | Credentials | Delivery | Event | Tenant | Store | Creations
 }
 
 // Decode reads an opaque field.

@@ -15,6 +15,12 @@ type Delivery struct {
 	// Requires names the features that a node must have to send it.
 	Requires []string `json:"requires,omitzero"`
 
+	// EarlierAttempts were made before the latest of its Replays, at ReplayedAt.
+	Replays         int       `json:"replays,omitzero"`
+	ReplayedAt      time.Time `json:"replayed_at,omitzero"`
+	EarlierAttempts int       `json:"earlier_attempts,omitzero"`
+	Calls           Calls     `json:"calls,omitzero"`
+
 	Permanent    int       `json:"permanent,omitzero"`
 	FirstAttempt time.Time `json:"first_attempt,omitzero"`
 }

@@ -9,16 +9,25 @@ import (
 type Endpoint struct {
 	// Generation tells apart endpoints that have had the same id, so that a new one
 	// is not sent the queue of an old one. It is 0 for a generated id.
-	Generation  int64             `json:"life,omitzero"`
-	Contract    string            `json:"contract,omitzero"`
-	EventTypes  []string          `json:"event_types,omitzero"`
-	Description string            `json:"description,omitzero"`
-	Metadata    map[string]string `json:"metadata,omitzero"`
-	MaxInFlight int               `json:"max_in_flight,omitzero"`
-	RateLimit   float64           `json:"rate_limit,omitzero"`
+	Generation  int64               `json:"life,omitzero"`
+	Contract    string              `json:"contract,omitzero"`
+	EventTypes  []string            `json:"event_types,omitzero"`
+	Filter      map[string][]string `json:"filter,omitzero"`
+	Description string              `json:"description,omitzero"`
+	Metadata    map[string]string   `json:"metadata,omitzero"`
+	MaxInFlight int                 `json:"max_in_flight,omitzero"`
+	RateLimit   float64             `json:"rate_limit,omitzero"`
 	// The limits as the application last set them, which a customer cannot exceed.
 	AppMaxInFlight int     `json:"host_max_in_flight,omitzero"`
 	AppRateLimit   float64 `json:"host_rate_limit,omitzero"`
+
+	// Version counts the changes of the settings above and of the credentials.
+	Version int64 `json:"version,omitzero"`
+	// BlockedFor is the DisabledReason that the application gave in blocking the
+	// endpoint. The block lasts while the two are equal, so whatever enables the
+	// endpoint ends it.
+	BlockedFor string `json:"blocked_for,omitzero"`
+	Calls      Calls  `json:"calls,omitzero"`
 
 	// The encoded Credentials are either in Plain, or in Sealed under the key KeyID.
 	Plain  json.RawMessage `json:"target,omitzero"`

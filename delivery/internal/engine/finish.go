@@ -118,9 +118,10 @@ func (s *scheduler) planNextVisit(m *member) {
 			s.pollBy(v.local.Add(opens.Sub(v.Now)))
 		}
 	}
-	if missedListing := t.listedBy == s.polls.number; !t.due && (missedListing || len(v.claims) < max(1, len(m.results))) {
+	if !t.due && (t.listedInCall || len(v.claims) < max(1, len(m.results))) {
 		s.pollSoon()
 	}
+	t.listedInCall = false
 	if v.Rules != nil && v.RateLimit() >= slowestAwaitedRate {
 		s.polls.lastToken = queue.Later(s.polls.lastToken, v.NextToken())
 	}

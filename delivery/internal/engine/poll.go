@@ -136,7 +136,8 @@ func (s *scheduler) takeListing(keys []store.Key, complete bool) (servable int) 
 		}
 		switch {
 		case t.due:
-		case t.inCall: // its end will ask for another poll
+		case t.inCall:
+			t.listedInCall = true
 		case t.visitedDuring == number:
 			s.pollSoon() // the listing may be older than the visit
 		default:

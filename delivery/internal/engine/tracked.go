@@ -39,6 +39,8 @@ type tracked struct {
 	// visitedDuring is the number of the latest poll that had begun when its last
 	// visit ended, and listedBy that of the latest poll that listed it.
 	visitedDuring, listedBy int
+	// listedInCall reports a listing that its present call may not account for.
+	listedInCall bool
 
 	// setbacks counts the calls in a row that failed, found it locked, or found
 	// that this node cannot serve it.

@@ -29,6 +29,7 @@ const fairWorkers = 16
 //
 // Within a share, a tenant's first request may take the last worker. An endpoint's
 // first needs a quarter of the share to be free, and any other request half of it.
+// Bytes have the same shares, and the last quarter is for tenants that hold none.
 type Pool struct {
 	size    Budget
 	held    [speeds]Budget
@@ -76,24 +77,24 @@ func (p *Pool) Open(speed Speed) bool {
 // Offer returns as much of a demand as may be taken now, or nothing. It changes
 // nothing.
 func (p *Pool) Offer(d Demand) Budget {
-	var own Budget
+	var own [speeds]Budget
 	if held := p.tenants[d.Tenant]; held != nil {
-		own = held[d.Speed]
+		own = *held
 	}
 	share := p.share(d.Speed)
 	var offer Budget
 	if d.Want.Bytes > 0 {
-		if own.Bytes > 0 {
-			share.Bytes -= share.Bytes / 4
-		}
 		free := share.Bytes - p.held[d.Speed].Bytes
+		if sum(own).Bytes > 0 {
+			free = min(free, p.size.Bytes*3/4-sum(p.held).Bytes)
+		}
 		if free <= 0 {
 			return Budget{}
 		}
 		// Going over by one payload keeps smaller ones from starving a large one.
 		offer.Bytes = max(min(d.Want.Bytes, free), d.MinBytes)
 	}
-	for offer.Workers < d.Want.Workers && p.admits(&d, share.Workers, own.Workers, offer.Workers) {
+	for offer.Workers < d.Want.Workers && p.admits(&d, share.Workers, own[d.Speed].Workers, offer.Workers) {
 		offer.Workers++
 	}
 	if offer.Workers == 0 {
@@ -113,7 +114,7 @@ func (p *Pool) admits(d *Demand, share, owned, offered int) bool {
 		return true
 	case d.Speed == Unproven:
 		// These may all turn out to hang, so they go deep only in a quiet pool.
-		return (p.busy()+offered)*4 < p.size.Workers
+		return (sum(p.held).Workers+offered)*4 < p.size.Workers
 	case d.Speed == Quick && owned+offered < fairWorkers && (p.fair+offered)*2 < share:
 		// A few large users, with many endpoints each, do not squeeze a small one.
 		return used*8 < share*7
@@ -142,6 +143,10 @@ func shareOf(size int, held [speeds]int, speed Speed) int {
 	return share
 }
 
-func (p *Pool) busy() int {
-	return p.held[Quick].Workers + p.held[Unproven].Workers + p.held[Slow].Workers
+func sum(held [speeds]Budget) (total Budget) {
+	for _, b := range held {
+		total.Workers += b.Workers
+		total.Bytes += b.Bytes
+	}
+	return total
 }

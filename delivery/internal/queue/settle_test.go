@@ -13,7 +13,6 @@ import (
 )
 
 func TestAWorkersClockDoesNotMoveTheSchedule(t *testing.T) {
-	now := time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 	for _, skew := range []time.Duration{-5 * time.Minute, 0, 5 * time.Minute} {
 		v := queue.Visit{
 			Now:   now,

@@ -1,43 +1,41 @@
 package sqlite
 
 import (
+	"database/sql"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store"
 )
 
 func TestEveryConnectionHasThePragmas(t *testing.T) {
-	const readers = 3
-	s, err := Open(t.Context(), filepath.Join(t.TempDir(), "webhooks.db"), Config{Readers: readers})
+	const settings = `SELECT journal_mode || ' ' || synchronous || ' ' || fullfsync || ' ' || secure_delete || ' ' || temp_store || ' ' ||
+			(timeout > 0) || ' ' || (journal_size_limit > 0)
+		FROM pragma_journal_mode, pragma_synchronous, pragma_fullfsync, pragma_secure_delete, pragma_temp_store, pragma_busy_timeout, pragma_journal_size_limit`
+	const want = "wal 2 1 1 2 1 1"
+	path := filepath.Join(t.TempDir(), "webhooks.db")
+	s, err := Open(t.Context(), path, Config{})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, s.Close()) }()
 
-	check := func(conn *session) {
-		var mode string
-		assert.NoError(t, conn.one("PRAGMA journal_mode", nil, &mode))
-		assert.Equal(t, "wal", mode)
-		number := func(pragma string) (n int64) {
-			assert.NoError(t, conn.one("PRAGMA "+pragma, nil, &n))
-			return n
-		}
-		assert.EqualValues(t, 2, number("synchronous"), "FULL")
-		assert.EqualValues(t, 1, number("secure_delete"), "ON")
-		assert.Positive(t, number("busy_timeout"))
-		assert.Positive(t, number("journal_size_limit"))
-	}
-	// The connections are held together, so that they are all different.
-	for range readers {
-		conn, err := s.db.Conn(t.Context())
-		require.NoError(t, err)
-		reader := newSession(preparePooled(conn), conn.Close)
-		defer func() { assert.NoError(t, reader.close()) }()
-		check(reader)
-	}
-	require.NoError(t, s.writes.Do(t.Context(), func(writer *session, _ time.Time) error {
-		check(writer)
-		return nil
-	}))
+	// The store makes all its connections with this connector.
+	connector, err := connectorFor(path, Config{})
+	require.NoError(t, err)
+	db := sql.OpenDB(connector)
+	defer func() { require.NoError(t, db.Close()) }()
+	var got string
+	require.NoError(t, db.QueryRowContext(t.Context(), settings).Scan(&got))
+	assert.Equal(t, want, got)
+
+	// A trigger sees the settings that are in force on the connection that writes.
+	_, err = db.ExecContext(t.Context(), `CREATE TABLE seen (settings TEXT);
+		CREATE TRIGGER spy AFTER INSERT ON outhook_tenants BEGIN INSERT INTO seen `+settings+`; END`)
+	require.NoError(t, err)
+	_, err = s.Settings(t.Context(), store.SettingsRequest{Apply: func(old store.Settings) (store.Settings, error) { return old, nil }})
+	require.NoError(t, err)
+	require.NoError(t, db.QueryRowContext(t.Context(), "SELECT settings FROM seen").Scan(&got))
+	assert.Equal(t, want, got)
 }

@@ -2,7 +2,10 @@
 //
 // Commits are durable (WAL, synchronous=FULL), and concurrent calls share them.
 // Processes on one machine may share the file. The tables are named outhook_*,
-// so the file can be the host's own database.
+// so the file can be the application's own database.
+//
+// Importing this package links modernc.org/sqlite, which registers the driver
+// name "sqlite". Package sqlitepool is the same store without a driver.
 package sqlite
 
 import (
@@ -15,47 +18,40 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	modernc "modernc.org/sqlite"
 
 	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/internal/batch"
+	"github.com/outhook/outhook/store/internal/sqlitedb"
 )
 
 // Config adjusts a [Store]. The zero value is fit for production.
 type Config struct {
-	// Readers is how many connections [Open] keeps for reading, beside the one
-	// that writes. The default is 4.
+	// Readers is how many connections [Open] keeps for listings and counts. The
+	// default is 4. Writing and delivering have connections of their own.
 	Readers int
+	// SkipMigrations refuses a database that is missing or has an older schema,
+	// instead of creating or upgrading it. Package migrations has the SQL.
+	SkipMigrations bool
 }
 
-// Store is a [store.Store] on SQLite.
-type Store struct {
-	db     *sql.DB
-	writes *batch.Queue[job]
-	// writer is the connection that writes. It is nil on a host's pool, from
-	// which one is borrowed for each commit.
-	writer *session
-	// ready is prepared once, since it runs before every claim.
-	ready *sql.Stmt
-	// hostWrote is when Tx was last called, in Unix milliseconds.
-	hostWrote atomic.Int64
+// Store is a [store.Store] on SQLite. It is also a [store.Watcher], a
+// [store.Pinger], a [store.Finder] and a [store.Remover].
+type Store struct{ methods }
 
-	closing  chan struct{}
-	closeAll func() error
-}
+type methods interface{ sqlitedb.Methods }
 
 var _ store.Store = (*Store)(nil)
 
 // pragmas are in the connection string, so that every connection gets them.
-// The busy timeout is short because waiting is done here, where it can end
-// with the caller's context.
+// The busy timeout is short because the store does the waiting, which can then
+// end with the caller's context.
 var pragmas = []string{
 	"busy_timeout(5)",
 	"synchronous(FULL)",
+	"fullfsync(ON)",
 	"secure_delete(ON)",
+	"temp_store(MEMORY)",
 	"journal_size_limit(67108864)",
 }
 
@@ -70,72 +66,51 @@ func Open(ctx context.Context, path string, cfg Config) (*Store, error) {
 	case cfg.Readers < 0:
 		return nil, errors.New("sqlite: Config.Readers is negative")
 	}
-	abs, err := filepath.Abs(path)
+	connector, err := connectorFor(path, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: %w", err)
 	}
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/"), RawQuery: url.Values{"_pragma": pragmas}.Encode()}
-	connector, err := modernc.NewConnector(uri.String())
+	s, err := sqlitedb.Open(ctx, connector, cmp.Or(cfg.Readers, 4), cfg.SkipMigrations)
 	if err != nil {
-		return nil, fmt.Errorf("sqlite: %w", err)
+		return nil, fmt.Errorf("sqlite: opening %s: %w", path, err)
 	}
-	db := sql.OpenDB(connector)
-	conns := cmp.Or(cfg.Readers, 4)
-	db.SetMaxOpenConns(conns)
-	db.SetMaxIdleConns(conns)
-
-	s, err := start(ctx, db, connector)
-	if err != nil {
-		return nil, fmt.Errorf("sqlite: opening %s: %w", path, errors.Join(err, db.Close()))
-	}
-	return s, nil
+	return &Store{s}, nil
 }
 
-// New puts a store on the host's own pool, and migrates the database. It
+func connectorFor(path string, cfg Config) (driver.Connector, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{"_pragma": pragmas}
+	if cfg.SkipMigrations {
+		query.Set("mode", "rw")
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/"), RawQuery: query.Encode()}
+	return modernc.NewConnector(uri.String())
+}
+
+// New puts a store on the application's own pool, and migrates the database. It
 // switches the file to WAL mode, and makes its own commits durable whatever
 // the pool's settings. Close leaves db open.
 //
-// Use it, rather than Open, if the host reaches the file through another copy
-// of SQLite: two copies in one process can corrupt a file that both open.
-func New(ctx context.Context, db *sql.DB, _ Config) (*Store, error) {
-	if db == nil {
-		return nil, errors.New("sqlite: the *sql.DB is nil")
-	}
-	s, err := start(ctx, db, nil)
+// Use it, rather than Open, if the application reaches the file through another
+// copy of SQLite: two copies in one process can corrupt a file that both open.
+func New(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
+	s, err := sqlitedb.OnPool(ctx, db, cfg.SkipMigrations)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: %w", err)
 	}
-	return s, nil
+	return &Store{s}, nil
 }
 
-// start is given a connector only for a pool of the store's own.
-func start(ctx context.Context, db *sql.DB, connector driver.Connector) (*Store, error) {
-	owned := connector != nil
-	if err := migrate(ctx, db); err != nil {
-		return nil, err
-	}
-	s := &Store{db: db, closing: make(chan struct{})}
-	err := whileBusy(ctx, func() (err error) {
-		s.ready, err = db.PrepareContext(ctx, readySQL)
-		return err
-	})
-	if err == nil && owned {
-		s.writer, err = openWriter(ctx, connector)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.writes = batch.Start(s.commit)
-	s.closeAll = sync.OnceValue(func() error {
-		close(s.closing)
-		s.writes.Close()
-		if !owned {
-			return s.ready.Close()
-		}
-		return errors.Join(s.ready.Close(), s.writer.close(), db.Close())
-	})
-	return s, nil
-}
+// Tx returns an appender that writes in tx, which may be any transaction on the
+// store's file. While tx is open it holds SQLite's one write lock, so use only
+// the appender, not the store or a dispatcher's other methods.
+//
+// Begin tx with _txlock=immediate: SQLite refuses a transaction that reads and
+// then writes if another connection has committed in between.
+func (s *Store) Tx(tx *sql.Tx) store.Appender { return s.methods.Tx(tx) }
 
 // Close finishes the writes under way and releases the database.
-func (s *Store) Close() error { return s.closeAll() }
+func (s *Store) Close() error { return s.methods.Close() }

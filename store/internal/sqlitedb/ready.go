@@ -1,4 +1,4 @@
-package sqlite
+package sqlitedb
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 )
 
 // readySQL has no LIMIT, since binding one makes SQLite plan the query again.
-const readySQL = `SELECT p.tenant, p.id, t.turn FROM outhook_turns t CROSS JOIN outhook_endpoints p ON p.ref = t.endpoint
+const readySQL = `SELECT p.tenant, p.id, CAST(t.turn AS INTEGER) FROM outhook_turns t CROSS JOIN outhook_endpoints p ON p.ref = t.endpoint
 	WHERE t.turn IS NOT NULL AND p.tenant NOT IN (SELECT value FROM json_each(?)) ORDER BY t.turn`
 
 // Ready implements [store.Store].

@@ -1,7 +1,8 @@
-package sqlite
+package sqlitedb
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
@@ -51,29 +52,27 @@ type visit struct {
 	// the earliest due time behind it.
 	due     []dueRow
 	restDue int64
-	// scattered reports that rows were also read from behind the front.
-	scattered bool
+	// named reports that rows were read whatever their lane, and newest that
+	// they were read from the back of the eligible one.
+	named, newest bool
 }
 
 type dueRow struct{ seq, at int64 }
 
 func (s *session) view(v *visit, target *store.Target, now time.Time) (store.View, error) {
 	row := v.row
-	tenant, err := s.tenant(row.Tenant)
-	if err == nil {
-		err = s.readHead(row)
-	}
+	err := s.readHead(row)
 	if err != nil {
 		return store.View{}, err
 	}
 	// The caller may keep and change these, and the cache keeps them too.
-	view := store.View{Endpoint: row.Endpoint, Settings: tenant.settings, InFlight: slices.Clone(row.head.inFlight)}
+	view := store.View{Endpoint: row.Endpoint, Settings: row.tenant.settings, InFlight: slices.Clone(row.head.inFlight)}
 	view.Endpoint.Extra, view.Settings.Extra = bytes.Clone(view.Endpoint.Extra), bytes.Clone(view.Settings.Extra)
 	for i := range view.InFlight {
 		view.InFlight[i].Extra = bytes.Clone(view.InFlight[i].Extra)
 	}
 
-	v.restDue, v.scattered = row.head.firstDue, target.Newest || len(target.Named) > 0
+	v.restDue, v.named, v.newest = row.head.firstDue, len(target.Named) > 0, target.Newest
 	switch {
 	case target.Due <= 0 || row.head.firstDue > now.UnixMicro():
 	case target.Newest:
@@ -96,28 +95,58 @@ func (s *session) view(v *visit, target *store.Target, now time.Time) (store.Vie
 	if err == nil && len(target.Named) > 0 {
 		err = s.eachDelivery(row, `seq IN (SELECT value FROM json_each(?)) AND +endpoint = ?`, []any{list(target.Named), row.ref}, keep(&view.Named))
 	}
+	if err == nil && target.Successors {
+		view.Successors, err = s.successors(row)
+	}
 	return view, err
+}
+
+// successors reads the next delivery of each ordering key that is in flight. The
+// pending rows of such a key are all in the lane behind.
+func (s *session) successors(row *endpointRow) (next []store.Delivery, err error) {
+	keys := sqlstore.OrderingKeys(row.head.inFlight)
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	err = s.eachDelivery(row, `seq IN (SELECT (
+			SELECT seq FROM outhook_deliveries WHERE endpoint = ? AND ordering_key = k.value AND ordering_key <> '' AND lane = 2 ORDER BY event_seq LIMIT 1
+		) FROM json_each(?) k)`, []any{row.ref, list(keys)}, keep(&next))
+	return next, err
 }
 
 // advanceHead brings the head up to date with the deliveries just written, or
 // drops it when it would have to be read to be known.
 func (v *visit) advanceHead(written []store.Delivery, elected bool) {
 	head := v.row.head
-	if v.scattered || elected {
+	if v.named || v.newest || elected {
 		v.row.head = nil
 		return
 	}
 	head.firstDue = v.restDue
+	seqs := make([]int64, len(written))
+	for i := range written {
+		seqs[i] = written[i].Seq
+	}
+	slices.Sort(seqs)
+	replaced := func(seq int64) bool {
+		_, found := slices.BinarySearch(seqs, seq)
+		return found
+	}
+	head.inFlight = slices.DeleteFunc(head.inFlight, func(d store.Delivery) bool { return replaced(d.Seq) })
+	v.due = slices.DeleteFunc(v.due, func(r dueRow) bool { return replaced(r.seq) })
 	for _, d := range written {
-		head.inFlight = slices.DeleteFunc(head.inFlight, func(held store.Delivery) bool { return held.Seq == d.Seq })
-		v.due = slices.DeleteFunc(v.due, func(r dueRow) bool { return r.seq == d.Seq })
 		switch d.Status {
 		case store.StatusInFlight:
 			d.Extra = bytes.Clone(d.Extra)
 			head.inFlight = append(head.inFlight, d)
 		case store.StatusPending:
-			head.firstDue = min(head.firstDue, d.DueAt.UnixMicro())
+			if d.OrderingKey == "" {
+				head.firstDue = min(head.firstDue, d.DueAt.UnixMicro())
+			}
 		}
+	}
+	if len(head.inFlight) == 0 {
+		head.inFlight = nil // an idle endpoint keeps no memory from its busiest moment
 	}
 	if len(v.due) > 0 {
 		head.firstDue = min(head.firstDue, v.due[0].at)
@@ -129,8 +158,11 @@ func (s *session) eachDelivery(row *endpointRow, where string, args []any, next 
 	d := store.Delivery{Tenant: row.Tenant, EndpointID: row.ID}
 	fields := deliveryFields(&d)
 	return s.each(`SELECT `+deliveryColumns+` FROM outhook_deliveries d WHERE `+where, args, func(r scanner) error {
-		if err := r.Scan(fields...); err != nil || next(&d) {
-			return err
+		if err := r.Scan(fields...); err != nil {
+			return fmt.Errorf("sqlite: the row with seq %d in outhook_deliveries, of endpoint %q of tenant %q, is damaged: %w", d.Seq, row.ID, row.Tenant, err)
+		}
+		if next(&d) {
+			return nil
 		}
 		return errEnough
 	})

@@ -1,12 +1,9 @@
-package sqlite
+package sqlitedb
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/outhook/outhook/store"
@@ -16,45 +13,6 @@ import (
 // Append implements [store.Store].
 func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
 	return write(ctx, s, func(w *session, now time.Time) (store.AppendResult, error) { return w.append(req, now) })
-}
-
-// Tx returns an appender that writes in tx, which may be any transaction on the
-// store's file. While tx is open it holds SQLite's one write lock, so use only
-// the appender, not the store or a dispatcher's other methods.
-//
-// Begin tx with _txlock=immediate: SQLite refuses a transaction that reads and
-// then writes if another connection has committed in between.
-func (s *Store) Tx(tx *sql.Tx) store.Appender {
-	s.hostWrote.Store(time.Now().UnixMilli())
-	return txAppender{tx}
-}
-
-type txAppender struct{ tx *sql.Tx }
-
-// hostLockWait bounds the wait for the write lock in a host's transaction, in
-// case what holds it is waiting for that transaction.
-const hostLockWait = 10 * time.Second
-
-func (a txAppender) Append(ctx context.Context, req store.AppendRequest) (result store.AppendResult, err error) {
-	if a.tx == nil {
-		return result, errors.New("sqlite: the *sql.Tx is nil")
-	}
-	s := newSession(preparePooled(a.tx), func() error { return nil })
-	defer func() { err = errors.Join(err, s.close()) }()
-
-	// Take the write lock before reading, while waiting for it still works.
-	waiting, cancel := context.WithTimeout(ctx, hostLockWait)
-	defer cancel()
-	if err := whileBusy(waiting, func() error { return s.run("UPDATE outhook_store SET version = version WHERE 0") }); err != nil {
-		return result, fmt.Errorf("sqlite: taking the write lock in the host's transaction (is it on the store's file, and begun with _txlock=immediate?): %w", err)
-	}
-	if err := s.run("SAVEPOINT outhook_append"); err != nil {
-		return result, err
-	}
-	if result, err = s.append(req, clock()); err != nil {
-		err = errors.Join(err, s.run("ROLLBACK TO outhook_append"))
-	}
-	return result, errors.Join(err, s.run("RELEASE outhook_append"))
 }
 
 func (s *session) append(req store.AppendRequest, now time.Time) (store.AppendResult, error) {
@@ -75,11 +33,7 @@ func (s *session) appendOne(req store.AppendRequest, i int, now time.Time) (stor
 	if err != nil {
 		return store.Appended{}, err
 	}
-	routing := store.Routing{Now: now, Settings: tenant.settings, Endpoints: make([]store.Endpoint, len(tenant.live))}
-	for j, row := range tenant.live {
-		routing.Endpoints[j] = row.Endpoint
-	}
-	deliveries, refusal := req.Route(i, routing)
+	deliveries, refusal := req.Route(i, store.Routing{Now: now, Settings: tenant.settings, Endpoints: tenant.routing})
 	if refusal != nil {
 		return s.repeat(e, refusal)
 	}
@@ -94,9 +48,16 @@ func (s *session) appendOne(req store.AppendRequest, i int, now time.Time) (stor
 	if seq == 0 {
 		return s.repeat(e, errors.New("sqlite: the event was not inserted"))
 	}
+	if len(req.Labels) > 0 {
+		for _, l := range req.Labels[i] {
+			if err := s.exec(`INSERT INTO outhook_labels (event_seq, name, value, tenant) VALUES (?, ?, ?, ?)`, seq, l.Name, l.Value, e.Tenant); err != nil {
+				return store.Appended{}, err
+			}
+		}
+	}
 	for j := range deliveries {
 		d := &deliveries[j]
-		at, ok := slices.BinarySearchFunc(tenant.live, d.EndpointID, func(row *endpointRow, id string) int { return strings.Compare(row.ID, id) })
+		at, ok := tenant.place(d.EndpointID)
 		if !ok {
 			return store.Appended{}, fmt.Errorf("sqlite: a delivery is for endpoint %q, which its routing did not offer", d.EndpointID)
 		}
@@ -104,13 +65,13 @@ func (s *session) appendOne(req store.AppendRequest, i int, now time.Time) (stor
 			return store.Appended{}, err
 		}
 	}
-	return store.Appended{ID: e.ID, Seq: seq}, nil
+	return store.Appended{ID: e.ID, Seq: seq}, s.inserted(eventsTable, seq, seq)
 }
 
 // repeat reports the stored event that e repeats, or fails with otherwise.
 func (s *session) repeat(e *store.Event, otherwise error) (store.Appended, error) {
-	found, err := all(s, `SELECT `+eventColumns+` WHERE id = ?2 AND tenant = ?1
-		UNION ALL SELECT `+eventColumns+` WHERE idempotency_key = ?3 AND idempotency_key <> '' AND tenant = ?1`,
+	found, err := all(s, `SELECT `+eventColumns+` FROM outhook_events e WHERE id = ?2 AND tenant = ?1
+		UNION ALL SELECT `+eventColumns+` FROM outhook_events e WHERE idempotency_key = ?3 AND idempotency_key <> '' AND tenant = ?1`,
 		[]any{e.Tenant, e.ID, e.IdempotencyKey}, eventFields)
 	if err != nil {
 		return store.Appended{}, err
@@ -135,17 +96,37 @@ func (s *session) insertDelivery(d *store.Delivery, e *store.Event, eventSeq int
 			lane = sqlstore.Eligible
 		}
 	}
-	err := s.exec(`INSERT INTO outhook_deliveries
+	seq, err := s.insert(`INSERT INTO outhook_deliveries
 		(id, tenant, endpoint, event_seq, event_id, event_type, ordering_key, created_at,
 		status, lane, due_at, lease, attempts, last_status, last_error, updated_at, extra)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		d.ID, e.Tenant, to.ref, eventSeq, e.ID, e.Type, e.OrderingKey, now.UnixMicro(),
 		string(d.Status), laneOrNull(lane), d.DueAt.UnixMicro(), d.Lease, int64(d.Attempts), int64(d.LastStatus), d.LastError, d.UpdatedAt.UnixMicro(), d.Extra)
+	if err == nil {
+		err = s.inserted(deliveriesTable, seq, seq)
+	}
 	if err != nil || lane != sqlstore.Eligible {
 		return err
 	}
 	if to.head != nil {
 		to.head.firstDue = min(to.head.firstDue, d.DueAt.UnixMicro())
 	}
-	return s.setTurn(to, to.NotBefore, min(to.turn, d.DueAt.UnixMicro()))
+	return s.advanceTurn(to, d.DueAt, now)
+}
+
+// advanceTurn brings an endpoint's turn forward for a new eligible delivery.
+//
+// If the clock has stepped back since NotBefore was written, that time may only
+// mean "now" on the old clock. The endpoint is then listed early, as rule 12
+// allows, and the next update works NotBefore out again.
+func (s *session) advanceTurn(row *endpointRow, due, now time.Time) error {
+	turn := due.UnixMicro()
+	if row.writtenAt <= now.UnixMicro() {
+		turn = max(turn, row.NotBefore.UnixMicro())
+	}
+	if turn >= row.turn {
+		return nil
+	}
+	row.turn = turn
+	return s.exec(`UPDATE outhook_turns SET turn = ? WHERE endpoint = ?`, turn, row.ref)
 }

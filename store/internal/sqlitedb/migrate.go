@@ -1,22 +1,16 @@
-package sqlite
+package sqlitedb
 
 import (
 	"context"
 	"database/sql"
-	_ "embed" // for the migrations
 	"errors"
 	"fmt"
 
 	"github.com/outhook/outhook/store/internal/sqlstore"
+	"github.com/outhook/outhook/store/sqlite/migrations"
 )
 
-//go:embed migrations/001.sql
-var migration1 string
-
-// migrations never change once released. Each records its own version.
-var migrations = []string{migration1}
-
-func migrate(ctx context.Context, db *sql.DB) error {
+func migrate(ctx context.Context, db *sql.DB, skip bool) error {
 	// Switching to WAL can be busy without waiting for the busy timeout.
 	return whileBusy(ctx, func() (err error) {
 		conn, err := db.Conn(ctx)
@@ -30,6 +24,9 @@ func migrate(ctx context.Context, db *sql.DB) error {
 		if err != nil {
 			return err
 		}
+		if known := len(migrations.Steps()); skip && version < known {
+			return fmt.Errorf("the database is at schema version %d and this release needs %d; run migrations.Steps, or unset SkipMigrations", version, known)
+		}
 		var mode string
 		if err := conn.QueryRowContext(uninterrupted, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
 			return err
@@ -37,7 +34,7 @@ func migrate(ctx context.Context, db *sql.DB) error {
 		if mode != "wal" {
 			return fmt.Errorf("the database cannot use WAL mode and stays in %q mode; it must be a file on a local disk", mode)
 		}
-		if version >= len(migrations) {
+		if version >= len(migrations.Steps()) {
 			return nil
 		}
 		return runMigrations(conn)
@@ -58,9 +55,9 @@ func runMigrations(conn *sql.Conn) (err error) {
 	if err != nil {
 		return err
 	}
-	for ; version < len(migrations); version++ {
-		if _, err := conn.ExecContext(uninterrupted, migrations[version]); err != nil {
-			return fmt.Errorf("migrating to schema version %d: %w", version+1, err)
+	for steps := migrations.Steps(); version < len(steps); version++ {
+		if _, err := conn.ExecContext(uninterrupted, steps[version]); err != nil {
+			return fmt.Errorf("migrating to schema version %d: %w", version+1, withCure(err))
 		}
 	}
 	_, err = conn.ExecContext(uninterrupted, "COMMIT")
@@ -80,5 +77,5 @@ func schemaVersion(conn *sql.Conn) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("the table outhook_store does not hold an Outhook schema version: %w", err)
 	}
-	return schema.Version, schema.Check(len(migrations))
+	return schema.Version, schema.Check(len(migrations.Steps()))
 }

@@ -1,13 +1,9 @@
-package sqlite
+package sqlitedb
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
-	"math/rand/v2"
-	"time"
-
-	modernc "modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // session runs statements on one connection, and prepares each only once.
@@ -16,9 +12,14 @@ type session struct {
 	stmts   map[string]statement
 	// release gives the connection back.
 	release func() error
+	// restore undoes what require set.
+	restore []string
 	// dirty is set by any statement that changes a row.
 	dirty bool
 	cache cache
+	// dataVersion is SQLite's data_version when the cache was last known good.
+	// Only other connections change it.
+	dataVersion int64
 }
 
 func newSession(compile func(string) (statement, error), release func() error) *session {
@@ -27,6 +28,9 @@ func newSession(compile func(string) (statement, error), release func() error) *
 
 func (s *session) close() error {
 	var errs []error
+	for _, pragma := range s.restore {
+		errs = append(errs, s.run(pragma))
+	}
 	for _, stmt := range s.stmts {
 		errs = append(errs, stmt.Close())
 	}
@@ -42,6 +46,20 @@ func (s *session) prepare(query string) (statement, error) {
 		s.stmts[query] = stmt
 	}
 	return stmt, err
+}
+
+// maxPrepared bounds the statements that a session keeps between transactions,
+// since the text of some depends on their request.
+const maxPrepared = 256
+
+// trim forgets all prepared statements if there are too many. None may be running.
+func (s *session) trim() {
+	if len(s.stmts) > maxPrepared {
+		for _, stmt := range s.stmts {
+			_ = stmt.Close() // it repeats the error of the statement's last run
+		}
+		clear(s.stmts)
+	}
 }
 
 // run executes a statement that is not about rows, such as COMMIT.
@@ -61,12 +79,12 @@ func (s *session) exec(query string, args ...any) error {
 // insert returns the new row's id, or 0 if the statement changed nothing.
 func (s *session) insert(query string, args ...any) (int64, error) {
 	stmt, err := s.prepare(query)
-	if err != nil {
-		return 0, err
+	var result driver.Result
+	if err == nil {
+		result, err = stmt.exec(args)
 	}
-	result, err := stmt.exec(args)
 	if err != nil {
-		s.dirty = true // SQLite may have ended the transaction
+		s.dirty = true // SQLite may have ended the transaction, and the cache may be ahead
 		return 0, err
 	}
 	if n, err := result.RowsAffected(); n == 0 || err != nil {
@@ -79,10 +97,17 @@ func (s *session) insert(query string, args ...any) (int64, error) {
 // each calls row for each row of a query.
 func (s *session) each(query string, args []any, row func(scanner) error) error {
 	stmt, err := s.prepare(query)
-	if err == nil {
-		err = stmt.each(args, row)
+	if err != nil {
+		return err
 	}
-	s.dirty = s.dirty || err != nil // SQLite may have ended the transaction
+	var refusal error
+	err = stmt.each(args, func(r scanner) error {
+		refusal = row(r)
+		return refusal
+	})
+	if err != nil && !errors.Is(err, refusal) {
+		s.dirty = true // SQLite may have ended the transaction
+	}
 	return err
 }
 
@@ -113,26 +138,4 @@ func read[T any](ctx context.Context, s *Store, f func(*session) (T, error)) (ou
 		return errors.Join(err, session.close())
 	})
 	return out, err
-}
-
-// whileBusy repeats f while another connection holds a lock that it needs.
-func whileBusy(ctx context.Context, f func() error) error {
-	for {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := f(); !busy(err) {
-			return err
-		}
-		busyPause()
-	}
-}
-
-// busyPause is short and random, so that processes get the lock in turn.
-func busyPause() { time.Sleep(rand.N(time.Millisecond)) }
-
-// busy reports an error that waiting can cure. A stale snapshot is not one.
-func busy(err error) bool {
-	e, ok := errors.AsType[*modernc.Error](err)
-	return ok && e.Code()&0xff == sqlite3.SQLITE_BUSY && e.Code() != sqlite3.SQLITE_BUSY_SNAPSHOT
 }

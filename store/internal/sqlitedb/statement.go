@@ -1,4 +1,4 @@
-package sqlite
+package sqlitedb
 
 import (
 	"context"
@@ -28,7 +28,7 @@ var errEnough = errors.New("enough rows")
 // contexts are honoured while they wait instead.
 var uninterrupted = context.Background()
 
-// pooledStatement is on a connection of a pool, or in a host's transaction.
+// pooledStatement is on a connection of a pool, or in an application's transaction.
 type pooledStatement struct{ *sql.Stmt }
 
 func preparePooled(on interface {
@@ -144,7 +144,10 @@ func (s *directStatement) Scan(dest ...any) error {
 			*d, ok = value.([]byte)
 			ok = ok || value == nil
 		case sql.Scanner:
-			ok = d.Scan(value) == nil
+			if err := d.Scan(value); err != nil {
+				return fmt.Errorf("column %d: %w", i, err)
+			}
+			ok = true
 		default:
 			ok = false
 		}

@@ -1,4 +1,4 @@
-package sqlite
+package sqlitedb
 
 import (
 	"context"
@@ -14,8 +14,12 @@ type job func(s *session, now time.Time) error
 
 type call = batch.Call[job]
 
-// maxGroup stops a transaction from gathering more callers.
-const maxGroup = 512
+// A transaction gathers no more callers once it has this many, or has run for
+// this long. Together they bound the wait of its first caller.
+const (
+	maxGroup     = 512
+	maxGroupTime = 20 * time.Millisecond
+)
 
 // write runs f in the next transaction, and returns its result once that has
 // committed.
@@ -26,7 +30,7 @@ func write[T any](ctx context.Context, s *Store, f func(*session, time.Time) (T,
 		return err
 	})
 	if err != nil {
-		return *new(T), err
+		return *new(T), withCure(err)
 	}
 	return out, nil
 }
@@ -35,31 +39,32 @@ func clock() time.Time { return time.Now().Truncate(time.Microsecond).UTC() }
 
 // commit runs calls, and those that arrive meanwhile, in one transaction.
 //
-// A job that fails before it has changed anything just gets its error. One
-// that fails later spoils the transaction, which is then run again without it:
+// A job that fails before it has changed anything just gets its error. After one
+// that fails later, the transaction is rolled back and run again without it:
 // that is rare, and cheaper than a savepoint for everyone.
 func (s *Store) commit(queue *batch.Queue[job], calls []*call) {
-	defer s.rest(queue, time.Now())
+	defer queue.Regroup()
 	for len(calls) > 0 {
 		var errs []error
-		spoiler := -1
+		failed := -1
 		err := s.transact(calls, func(w *session) error {
+			began := time.Now()
 			for i := 0; i < len(calls); i++ {
 				w.dirty = false
 				errs = append(errs, calls[i].Use(func() error { return calls[i].Value(w, clock()) }))
 				if errs[i] != nil && w.dirty {
-					spoiler = i
+					failed = i
 					return errs[i]
 				}
-				if i == len(calls)-1 && len(calls) < maxGroup {
+				if i == len(calls)-1 && len(calls) < maxGroup && time.Since(began) < maxGroupTime {
 					calls = append(calls, queue.Take()...)
 				}
 			}
 			return nil
 		})
-		if spoiler >= 0 {
-			calls[spoiler].Finish(errs[spoiler])
-			calls = slices.Delete(calls, spoiler, spoiler+1)
+		if failed >= 0 {
+			calls[failed].Finish(errs[failed])
+			calls = slices.Delete(calls, failed, failed+1)
 			continue
 		}
 		for i, c := range calls {
@@ -73,21 +78,10 @@ func (s *Store) commit(queue *batch.Queue[job], calls []*call) {
 	}
 }
 
-// rest lets the callers just answered come back in time for the next group.
-//
-// While the host is writing too, it also leaves the lock free for up to a quarter
-// of the time. SQLite's busy handler only looks now and then, and would otherwise
-// seldom find it so.
-func (s *Store) rest(queue *batch.Queue[job], began time.Time) {
-	if began.Sub(time.UnixMilli(s.hostWrote.Load())) < 5*time.Second {
-		time.Sleep(min(time.Since(began)/3, 5*time.Millisecond))
-	}
-	queue.Regroup()
-}
-
 // transact runs f holding the write lock. It waits for the lock while any of
 // calls is waiting too.
 func (s *Store) transact(calls []*call, f func(*session) error) (err error) {
+	s.sharing.await()
 	w := s.writer
 	if w == nil {
 		err = s.patiently(calls, func() (err error) {
@@ -99,20 +93,44 @@ func (s *Store) transact(calls []*call, f func(*session) error) (err error) {
 		}
 		defer func() { _ = w.close() }() // the commit stands whatever this says
 	}
+	w.trim()
 	// IMMEDIATE, because a read that turns into a write cannot wait its turn.
 	if err := s.patiently(calls, func() error { return w.run("BEGIN IMMEDIATE") }); err != nil {
 		return err
 	}
-	if err = w.cache.validate(w); err == nil {
+	defer s.sharing.released(time.Now())
+	if err = s.noticeOtherWriters(w); err == nil {
+		w.cache.begin()
 		if err = f(w); err == nil {
 			err = w.run("COMMIT")
 		}
 	}
 	if err != nil {
-		w.cache.clear()
+		w.cache.rollBack()
 		_ = w.run("ROLLBACK") // fails only if SQLite has rolled back already
 	}
 	return err
+}
+
+// noticeOtherWriters empties the cache if another connection has committed since
+// the last transaction. A borrowed connection cannot tell, and assumes so.
+func (s *Store) noticeOtherWriters(w *session) error {
+	if w != s.writer {
+		s.sharing.notice(time.Now())
+		return nil
+	}
+	var version int64
+	if err := w.one("PRAGMA data_version", nil, &version); err != nil || version == w.dataVersion {
+		return err
+	}
+	if w.dataVersion != 0 {
+		s.sharing.notice(time.Now())
+	}
+	w.dataVersion, w.cache = version, cache{}
+	if s.sharing.foreignTables {
+		return nil
+	}
+	return w.one(foreignTablesSQL, nil, &s.sharing.foreignTables)
 }
 
 // patiently repeats f while it is kept waiting, for a lock or a connection, and
@@ -122,10 +140,8 @@ func (s *Store) patiently(calls []*call, f func() error) error {
 		if err := f(); !busy(err) && !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
-		select {
-		case <-s.closing:
+		if s.closing.Err() != nil {
 			return batch.ErrClosed
-		default:
 		}
 		if !slices.ContainsFunc(calls, (*call).Waiting) {
 			return context.Canceled

@@ -1,4 +1,4 @@
-package sqlite
+package sqlitedb
 
 import (
 	"bytes"
@@ -24,7 +24,12 @@ func (s *Store) Settings(ctx context.Context, req store.SettingsRequest) (store.
 		if req.StoreWide {
 			return settings, w.exec(`UPDATE outhook_store SET suspended = ?, extra = ?`, settings.Suspended, settings.Extra)
 		}
-		delete(w.cache.tenants, req.Tenant)
+		t, err := w.tenant(req.Tenant)
+		if err != nil {
+			return settings, err
+		}
+		w.cache.charge(t, len(settings.Extra)-len(t.settings.Extra))
+		t.settings = store.Settings{Suspended: settings.Suspended, Extra: bytes.Clone(settings.Extra)}
 		return settings, w.exec(`INSERT INTO outhook_tenants (tenant, suspended, extra) VALUES (?1, ?2, ?3)
 			ON CONFLICT (tenant) DO UPDATE SET suspended = ?2, extra = ?3`, req.Tenant, settings.Suspended, settings.Extra)
 	})
@@ -37,6 +42,14 @@ func (s *session) settings(req store.SettingsRequest) (settings store.Settings, 
 		err = s.one(`SELECT suspended, extra FROM outhook_tenants WHERE tenant = ?`, []any{req.Tenant}, &settings.Suspended, &settings.Extra)
 	}
 	return settings, err
+}
+
+// Tenants implements [store.Remover].
+func (s *Store) Tenants(ctx context.Context, q store.TenantQuery) ([]store.TenantSettings, error) {
+	return read(ctx, s, func(r *session) ([]store.TenantSettings, error) {
+		return all(r, `SELECT tenant, suspended, extra FROM outhook_tenants WHERE tenant >= ? AND length(extra) > 0 ORDER BY tenant LIMIT ?`,
+			[]any{q.From, q.Limit}, func(t *store.TenantSettings) []any { return []any{&t.Tenant, &t.Suspended, &t.Extra} })
+	})
 }
 
 // PutEndpoint implements [store.Store].
@@ -62,15 +75,21 @@ func (s *Store) PutEndpoint(ctx context.Context, req store.PutEndpointRequest) e
 			return err
 		}
 		if row != nil {
-			return w.saveEndpoint(row, &e)
+			return w.saveEndpoint(row, &e, now)
 		}
-		delete(w.cache.tenants, req.Tenant)
 		ref, err := w.insert(`INSERT INTO outhook_endpoints (tenant, id, disabled_reason, paused, failures, created_at, deleted_at, extra)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 			req.Tenant, req.ID, e.DisabledReason, e.Paused, e.Failures, e.CreatedAt.UnixMicro(), timeOrNull(e.DeletedAt), e.Extra)
 		if err != nil {
 			return err
 		}
-		return w.exec(`INSERT INTO outhook_turns (endpoint, not_before) VALUES (?, ?)`, ref, e.NotBefore.UnixMicro())
+		err = w.exec(`INSERT INTO outhook_turns (endpoint, not_before, written_at) VALUES (?, ?, ?)`, ref, e.NotBefore.UnixMicro(), now.UnixMicro())
+		if err == nil {
+			row, err = w.endpoint(req.Key)
+		}
+		if err == nil {
+			row.tenant.changed(row)
+		}
+		return err
 	})
 }

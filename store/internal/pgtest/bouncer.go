@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store/internal/testserver"
 )
 
 // Round robin hands a client another session as often as it can, which exposes
@@ -39,9 +41,9 @@ func Bouncer(t testing.TB, url string) string {
 	path := bouncerPath(t)
 	target, err := pgconn.ParseConfig(url)
 	require.NoError(t, err)
-	home, err := newWorkDir()
+	home, err := testserver.NewDir()
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(home.path)) })
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(home.Path)) })
 
 	database := fmt.Sprintf("host=%s port=%d dbname=%s user=%s",
 		quote(target.Host), target.Port, quote(cmp.Or(target.Database, target.User)), quote(target.User))
@@ -53,17 +55,17 @@ func Bouncer(t testing.TB, url string) string {
 		sslMode = "disable"
 	}
 	password := rand.Text()
-	require.NoError(t, home.writeFile("users", fmt.Sprintf("%q %q\n", superuser, password)))
+	require.NoError(t, home.WriteFile("users", fmt.Sprintf("%q %q\n", superuser, password)))
 
-	var bouncer *process
-	port, err := onFreePort(func(port int) (err error) {
-		if err = home.writeFile("pgbouncer.ini", fmt.Sprintf(bouncerConfig, database, port, sslMode)); err == nil {
-			bouncer, err = home.serve("process up", syscall.SIGKILL, path, "pgbouncer.ini")
+	var bouncer *testserver.Process
+	port, err := testserver.OnFreePort(func(port int) (err error) {
+		if err = home.WriteFile("pgbouncer.ini", fmt.Sprintf(bouncerConfig, database, port, sslMode)); err == nil {
+			bouncer, err = home.Serve("process up", syscall.SIGKILL, path, "pgbouncer.ini")
 		}
 		return err
 	})
 	require.NoError(t, err)
-	t.Cleanup(bouncer.kill)
+	t.Cleanup(bouncer.Kill)
 	return localURL(superuser, password, port, "pooled")
 }
 

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store/internal/testserver"
 )
 
 const superuser = "outhook"
@@ -29,9 +31,9 @@ type Cluster struct {
 	bin      string
 	settings []string
 	password string
-	home     *workDir
+	home     *testserver.Dir
 	port     int
-	server   *process
+	server   *testserver.Process
 }
 
 // StartCluster starts a cluster for this test alone, with fsync on, and removes
@@ -65,13 +67,13 @@ func (c *Cluster) Crash(t testing.TB) {
 }
 
 func newCluster(bin string, settings ...string) (*Cluster, error) {
-	home, err := newWorkDir()
+	home, err := testserver.NewDir()
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{bin: bin, settings: settings, password: rand.Text(), home: home}
 	if err = c.initialise(); err == nil {
-		c.port, err = onFreePort(c.start)
+		c.port, err = testserver.OnFreePort(c.start)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.remove())
@@ -81,7 +83,7 @@ func newCluster(bin string, settings ...string) (*Cluster, error) {
 
 func (c *Cluster) initialise() error {
 	// A password keeps the machine's other users out of a superuser's session.
-	if err := c.home.writeFile("password", c.password); err != nil {
+	if err := c.home.WriteFile("password", c.password); err != nil {
 		return err
 	}
 	common := []string{
@@ -90,7 +92,7 @@ func (c *Cluster) initialise() error {
 	}
 	var err error
 	for _, locale := range localeChoices {
-		if err = c.home.run(filepath.Join(c.bin, "initdb"), slices.Concat(common, locale)...); err == nil {
+		if err = c.home.Run(filepath.Join(c.bin, "initdb"), slices.Concat(common, locale)...); err == nil {
 			break
 		}
 	}
@@ -106,7 +108,7 @@ func (c *Cluster) start(port int) error {
 		args = append(args, "-c", setting)
 	}
 	// SIGQUIT is PostgreSQL's immediate shutdown, which also frees its shared memory.
-	server, err := c.home.serve("is ready to accept connections", syscall.SIGQUIT, filepath.Join(c.bin, "postgres"), args...)
+	server, err := c.home.Serve("is ready to accept connections", syscall.SIGQUIT, filepath.Join(c.bin, "postgres"), args...)
 	c.server = server
 	return err
 }
@@ -117,13 +119,13 @@ func (c *Cluster) stop(mode string) error {
 	}
 	server := c.server
 	c.server = nil
-	if err := c.home.run(filepath.Join(c.bin, "pg_ctl"), "stop", "--pgdata=data", "--no-wait", "--mode="+mode); err != nil {
-		server.kill()
+	if err := c.home.Run(filepath.Join(c.bin, "pg_ctl"), "stop", "--pgdata=data", "--no-wait", "--mode="+mode); err != nil {
+		server.Kill()
 		return err
 	}
-	return server.wait()
+	return server.Wait()
 }
 
 func (c *Cluster) remove() error {
-	return errors.Join(c.stop("immediate"), os.RemoveAll(c.home.path))
+	return errors.Join(c.stop("immediate"), os.RemoveAll(c.home.Path))
 }

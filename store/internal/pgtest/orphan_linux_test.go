@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store/internal/testserver"
 )
 
 func TestServersEndWhenTheTestProcessIsKilled(t *testing.T) {
@@ -23,11 +25,11 @@ func TestServersEndWhenTheTestProcessIsKilled(t *testing.T) {
 	serverBinDir(t)
 	bouncerPath(t)
 
-	tmp, err := newWorkDir()
+	tmp, err := testserver.NewDir()
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(tmp.path)) })
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(tmp.Path)) })
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env = append(child.Environ(), roleVariable+"=1", "TMPDIR="+tmp.path)
+	child.Env = append(child.Environ(), roleVariable+"=1", "TMPDIR="+tmp.Path)
 	_, err = child.StdinPipe()
 	require.NoError(t, err)
 	out, err := child.StdoutPipe()

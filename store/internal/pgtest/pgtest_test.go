@@ -50,7 +50,7 @@ func TestAPrivateCluster(t *testing.T) {
 	var home string
 	t.Run("while it runs", func(t *testing.T) {
 		c := StartCluster(t)
-		home = c.home.path
+		home = c.home.Path
 
 		t.Run("is durable and listens on loopback alone", func(t *testing.T) {
 			conn := connect(t, c.URL())

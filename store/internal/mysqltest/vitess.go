@@ -1,0 +1,122 @@
+package mysqltest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store/internal/testserver"
+)
+
+// keyspaces is how many sharded keyspaces the tests take turns at. They share
+// one unsharded keyspace of sequences.
+const keyspaces = 4
+
+// OnVitess reports whether [URL] gives a keyspace of Vitess.
+func OnVitess() bool { return variable(vitessVariable) != "" }
+
+// SkipOnVitess skips a test that makes no sense there.
+func SkipOnVitess(t testing.TB, why string) {
+	t.Helper()
+	if OnVitess() {
+		t.Skip("not on Vitess: " + why)
+	}
+}
+
+// vitess is a vttestserver. Its shards are databases of one mysqld.
+type vitess struct {
+	home    *testserver.Dir
+	process *testserver.Process
+	port    int
+	free    chan string
+}
+
+func (v *vitess) url(keyspace string) string {
+	const gatewayOffset = 3
+	return fmt.Sprintf("mysql://outhook@127.0.0.1:%d/%s", v.port+gatewayOffset, keyspace)
+}
+
+// keyspaceURL waits for a keyspace that has the VSchema and no tables.
+func keyspaceURL(t testing.TB) string {
+	shared.once.Do(func() {
+		if shared.vitess, shared.err = newVitess(); shared.err == nil {
+			shared.stop = shared.vitess.remove
+		}
+	})
+	require.NoError(t, shared.err)
+	keyspace := <-shared.vitess.free
+	url := shared.vitess.url(keyspace)
+	t.Cleanup(func() {
+		for _, table := range strings.Fields("store tenants endpoints markers keys labels events deliveries attempts positions") {
+			assert.NoError(t, execute(url, "DROP TABLE IF EXISTS outhook_"+table))
+		}
+		shared.vitess.free <- keyspace
+	})
+	return url
+}
+
+func newVitess() (*vitess, error) {
+	home, err := testserver.NewDir()
+	if err != nil {
+		return nil, err
+	}
+	v := &vitess{home: home, free: make(chan string, keyspaces)}
+	if err = v.start(); err != nil {
+		return nil, errors.Join(err, v.remove())
+	}
+	return v, nil
+}
+
+// start uses the VSchemas and the sequences that the store ships.
+func (v *vitess) start() (err error) {
+	_, thisFile, _, _ := runtime.Caller(0)
+	shipped := filepath.Join(filepath.Dir(thisFile), "..", "..", "mysql", "vitess")
+	files := map[string]string{"sequences/vschema.json": "sequences.json", "sequences/tables.sql": "sequences.sql"}
+	names, shards := "sequences", "1"
+	for i := range keyspaces {
+		name := "webhooks" + strconv.Itoa(i)
+		files[name+"/vschema.json"], names, shards = "vschema.json", names+","+name, shards+",2"
+		v.free <- name
+	}
+	for name, source := range files {
+		content, err := os.ReadFile(filepath.Join(shipped, source))
+		if err == nil {
+			err = v.home.WriteFile(filepath.Join("schema", name), string(content))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := v.home.WriteFile("my.cnf", "[mysqld]\nbind-address = 127.0.0.1\nmysqlx = OFF\nmax_connections = 1000\n"); err != nil {
+		return err
+	}
+	v.home.Env = []string{
+		"VTROOT=" + variable(vitessVariable), "VTDATAROOT=" + v.home.Path, "HOME=" + v.home.Path,
+		"VT_MYSQL_ROOT=" + filepath.Dir(filepath.Dir(variable(programVariable))),
+		"PATH=" + filepath.Join(variable(vitessVariable), "bin") + string(os.PathListSeparator) + os.Getenv("PATH"),
+	}
+	v.port, err = testserver.OnFreePort(func(port int) (err error) {
+		v.process, err = v.home.Serve(`"vtcombo_mysql_port"`, syscall.SIGTERM, filepath.Join(variable(vitessVariable), "bin", "vttestserver"),
+			"--port="+strconv.Itoa(port), "--keyspaces="+names, "--num-shards="+shards, "--replica-count=1", "--rdonly-count=0",
+			"--schema-dir="+filepath.Join(v.home.Path, "schema"), "--extra-my-cnf="+filepath.Join(v.home.Path, "my.cnf"),
+			"--grpc-bind-address=127.0.0.1", "--vtcombo-bind-host=127.0.0.1", "--mysql-bind-host=127.0.0.1")
+		return err
+	})
+	return err
+}
+
+func (v *vitess) remove() (err error) {
+	if v.process != nil {
+		err = v.process.Stop(syscall.SIGTERM)
+	}
+	return errors.Join(err, os.RemoveAll(v.home.Path))
+}

@@ -85,7 +85,7 @@ func (b *bench) measure(ctx context.Context, m measure) (values [][]float64, err
 
 func (b *bench) trial(ctx context.Context, name string, t trial, db *database) (float64, error) {
 	t.Events, t.BallastRows = max(1, int(float64(t.Events)*b.scale)), int(float64(t.BallastRows)*b.scale)
-	if t.System == outhook && (t.Mode == drain || t.Mode == memory) {
+	if t.System == outhook && t.drains() {
 		// Filled by another process, whose memory does not count.
 		if _, err := spawn(ctx, t.with(func(t *trial) { t.Mode = fill }), db); err != nil {
 			return 0, err

@@ -42,7 +42,26 @@ func measures() []measure {
 	const rate = "events/s"
 	sqlite := func(mode string) trial { return standard(onSQLite, outhook, mode) }
 	postgres := func(mode string) trial { return standard(onPostgres, outhook, mode) }
+	realistic := func(store string) trial {
+		return standard(store, outhook, drain).with(func(t *trial) { t.Events, t.Tenants, t.Delay = 50_000, 1000, 200*time.Millisecond })
+	}
+	away := func(t trial, distance time.Duration) trial {
+		return t.with(func(t *trial) { t.Relayed, t.Distance = true, distance })
+	}
 	all := []measure{
+		versus("postgres realistic", rate, realistic(onPostgres), riverQueue),
+		versus("sqlite realistic", rate, realistic(onSQLite), riverQueue),
+		{name: "sqlite realistic against instant", unit: rate, baselines: 1, contenders: []contender{
+			{"200 ms receivers", realistic(onSQLite)},
+			{"instant receivers", realistic(onSQLite).with(func(t *trial) { t.Delay = 0 })},
+		}},
+		{name: "postgres one ordering key", unit: "round trips a delivery", contenders: []contender{
+			{"5 ms away", away(postgres(roundTrips), 5*time.Millisecond).with(func(t *trial) { t.Events, t.Tenants, t.Ordered = 300, 1, true })},
+		}},
+		{name: "postgres drain at a distance", unit: rate, baselines: 1, contenders: []contender{
+			{"2 ms away", away(postgres(drain), 2*time.Millisecond)},
+			{"no delay", away(postgres(drain), 0)},
+		}},
 		versus("sqlite end to end", rate, sqlite(endToEnd), riverQueue, goqiteQueue),
 		versus("sqlite enqueue", rate, sqlite(enqueueOnly), riverQueue),
 		versus("sqlite drain", rate, sqlite(drain).with(func(t *trial) { t.Events = 50_000 }), ceiling),

@@ -111,7 +111,11 @@ func (s *outhookSystem) addBallast(ctx context.Context, r *receiver) error {
 
 // event has a random idempotency key, which is the costliest kind to index.
 func (s *outhookSystem) event(n int) delivery.Event {
-	return delivery.Event{Tenant: tenant(n % s.trial.Tenants), Type: "invoice.paid", Data: json.RawMessage(s.trial.payload(n)), IdempotencyKey: rand.Text()}
+	e := delivery.Event{Tenant: tenant(n % s.trial.Tenants), Type: "invoice.paid", Data: json.RawMessage(s.trial.payload(n)), IdempotencyKey: rand.Text()}
+	if s.trial.Ordered {
+		e.OrderingKey = "one"
+	}
+	return e
 }
 
 func (s *outhookSystem) enqueueMany(ctx context.Context, count int, event func(n int) delivery.Event) error {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -31,7 +32,11 @@ func openRiverOnSQLite(ctx context.Context, t *trial, r *receiver) (system, erro
 	if err != nil {
 		return nil, err
 	}
-	return openRiver(ctx, t, r, riversqlite.New(db), 500)
+	workers := 500
+	if t.Delay > 0 {
+		workers = 2000
+	}
+	return openRiver(ctx, t, r, riversqlite.New(db), workers)
 }
 
 func openRiverOnPostgres(ctx context.Context, t *trial, r *receiver) (system, error) {
@@ -80,11 +85,32 @@ func openRiver[Tx any](ctx context.Context, t *trial, r *receiver, driver riverd
 		Workers:           workers,
 		Logger:            quiet,
 	})
-	return &riverSystem[Tx]{trial: t, client: client}, err
+	s := &riverSystem[Tx]{trial: t, client: client}
+	if err == nil && t.drains() {
+		err = s.fill(ctx)
+	}
+	return s, err
+}
+
+func (s *riverSystem[Tx]) args(n int) webhookArgs {
+	return webhookArgs{Tenant: tenant(n % s.trial.Tenants), Payload: string(s.trial.payload(n))}
+}
+
+func (s *riverSystem[Tx]) fill(ctx context.Context) error {
+	jobs := make([]river.InsertManyParams, s.trial.Events)
+	for n := range jobs {
+		jobs[n].Args = s.args(n)
+	}
+	for batch := range slices.Chunk(jobs, 1000) {
+		if _, err := s.client.InsertManyFast(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *riverSystem[Tx]) enqueue(ctx context.Context, n int) error {
-	_, err := s.client.Insert(ctx, webhookArgs{Tenant: tenant(n % s.trial.Tenants), Payload: string(s.trial.payload(n))}, nil)
+	_, err := s.client.Insert(ctx, s.args(n), nil)
 	return err
 }
 

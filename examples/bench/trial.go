@@ -25,6 +25,8 @@ const (
 
 	endToEnd, enqueueOnly, fill, drain, memory, latency, idle = "end to end", "enqueue", "fill", "drain", "memory", "latency", "idle"
 
+	roundTrips = "round trips"
+
 	stuckEndpoint, stuckKey, idleEndpoints = "stuck endpoint", "stuck key", "idle endpoints"
 )
 
@@ -39,6 +41,11 @@ type trial struct {
 	// TLS and Delay describe the receiver.
 	TLS   bool
 	Delay time.Duration
+	// Relayed puts PostgreSQL behind a relay, which adds Distance to each round trip.
+	Relayed  bool
+	Distance time.Duration
+	// Ordered gives every event the same ordering key.
+	Ordered bool
 	// Ballast is what else is in the store.
 	Ballast     string
 	BallastRows int
@@ -46,6 +53,9 @@ type trial struct {
 	Profile  string
 	Database string `json:"-"`
 }
+
+// drains reports whether the trial begins with a full queue.
+func (t *trial) drains() bool { return t.Mode == drain || t.Mode == memory || t.Mode == roundTrips }
 
 // system is a contender that is ready to take events.
 type system interface {
@@ -78,6 +88,13 @@ func (t *trial) run(ctx context.Context) (value float64, err error) {
 	defer cancel()
 	r := newReceiver(t)
 	defer r.Close()
+	var network *relay
+	if t.Relayed && t.Mode != fill {
+		if network, t.Database, err = startRelay(t.Database, t.Distance); err != nil {
+			return 0, err
+		}
+		defer func() { _ = network.listener.Close() }()
+	}
 	s, err := t.open(ctx, r)
 	if err != nil {
 		return 0, err
@@ -101,6 +118,10 @@ func (t *trial) run(ctx context.Context) (value float64, err error) {
 		return t.latency(ctx, s, r)
 	case idle:
 		return idleShare(ctx, s)
+	case roundTrips:
+		before := network.roundTrips.Load()
+		_, err := t.rate(ctx, s, r)
+		return float64(network.roundTrips.Load()-before) / float64(t.Events), err
 	case memory:
 		_, err := t.rate(ctx, s, r)
 		return peakMegabytes(), err

@@ -49,7 +49,21 @@ func (l Limits) Validate() error {
 
 // limitsUnder returns the limits that an edit must keep to, given the tenant's
 // settings. They are nil when the application acts for itself.
-func (t *Tenant) limitsUnder(store.Settings) *Limits { return t.limits }
+func (t *Tenant) limitsUnder(settings store.Settings) *Limits {
+	if t.limits == nil {
+		return nil
+	}
+	plan := t.d.planLimits(settings)
+	return new(Limits{
+		MaxEndpoints: cmp.Or(plan.MaxEndpoints, t.limits.MaxEndpoints),
+		MaxInFlight:  cmp.Or(plan.MaxInFlight, t.limits.MaxInFlight),
+		RateLimit:    cmp.Or(plan.RateLimit, t.limits.RateLimit),
+	})
+}
+
+func (d *Dispatcher) planLimits(settings store.Settings) Limits {
+	return d.cfg.Plans[planName(settings)].Limits
+}
 
 // settingsForLimits reads the tenant's settings, if limitsUnder has a use for them.
 func (t *Tenant) settingsForLimits(ctx context.Context) (store.Settings, error) {
@@ -87,15 +101,23 @@ func checkPace(maxInFlight int, rate float64) error {
 	return refuse("RateLimit", inputcode.RateTooLow, rateRange)
 }
 
+// applyPace sets the cap and the rate. A customer who asks for none gets the ceiling,
+// unless that is a plan's: scheduling applies those, so that they end with the plan.
 func (t *Tenant) applyPace(e *endpoint.Edit, u EndpointUpdate) (err error) {
-	state, limits := &e.Record.State, t.limitsUnder(e.Settings)
+	state, limits, plan := &e.Record.State, t.limitsUnder(e.Settings), t.d.planLimits(e.Settings)
 	if u.MaxInFlight != nil {
 		if state.MaxInFlight, err = t.d.maxInFlight(state, limits, *u.MaxInFlight); err != nil {
 			return err
 		}
+		if *u.MaxInFlight == 0 && state.AppMaxInFlight == 0 && plan.MaxInFlight > 0 {
+			state.MaxInFlight = 0
+		}
 	}
 	if u.RateLimit != nil {
 		state.RateLimit, err = rateLimit(state, limits, *u.RateLimit)
+		if *u.RateLimit == 0 && state.AppRateLimit == 0 && plan.RateLimit > 0 {
+			state.RateLimit = 0
+		}
 	}
 	return err
 }

@@ -18,7 +18,7 @@ func twoPlans() delivery.Config {
 	return delivery.Config{PollInterval: time.Hour, Plans: map[string]delivery.Plan{
 		"free": {
 			Retry:     retrypolicy.Policy{MaxAttempts: 2, BaseWait: time.Minute},
-			Limits:    delivery.Limits{MaxInFlight: 2, RateLimit: 1},
+			Limits:    delivery.Limits{MaxEndpoints: 2, MaxInFlight: 2, RateLimit: 1},
 			Retention: day,
 		},
 		"gold": {Retry: retrypolicy.StandardWebhooks()},
@@ -70,6 +70,24 @@ func TestAPlansLimitsHoldBackExistingEndpointsUntilItIsLeft(t *testing.T) {
 		require.NoError(t, tenants[0].SetPlan(r.ctx, "gold"))
 		pass(0)
 		assert.Equal(t, []int{30, 30, 30}, succeeded())
+	})
+}
+
+func TestAPlansLimitsBindTheCustomerAndNotTheApplication(t *testing.T) {
+	stopped(t, twoPlans(), func(t *testing.T, r *rig) {
+		tenants, spec := onPlans(r), delivery.EndpointSpec{URL: "https://acme.example/"}
+		handlers := delivery.Limits{MaxEndpoints: 3, MaxInFlight: 8, RateLimit: 100}
+		free, gold := tenants[0].WithLimits(handlers), tenants[1].WithLimits(handlers)
+
+		e := must(free.CreateEndpoint(r.ctx, spec))
+		assert.Zero(t, float64(e.MaxInFlight)+e.RateLimit, "the plan's limits are not stored, so they end with it")
+		assert.ErrorIs(t, errorOf(free.CreateEndpoint(r.ctx, spec)), delivery.ErrTooManyEndpoints)
+		requireInvalid(t, errorOf(free.UpdateEndpoint(r.ctx, e.ID, delivery.EndpointUpdate{MaxInFlight: new(3)})), "MaxInFlight", "the limit is 2")
+		requireInvalid(t, errorOf(free.UpdateEndpoint(r.ctx, e.ID, delivery.EndpointUpdate{RateLimit: new(2.0)})), "RateLimit", "the limit is 1 ")
+		must(tenants[0].CreateEndpoint(r.ctx, spec))
+
+		must(gold.CreateEndpoint(r.ctx, spec))
+		assert.Equal(t, 8, must(gold.CreateEndpoint(r.ctx, spec)).MaxInFlight)
 	})
 }
 

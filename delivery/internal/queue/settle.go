@@ -137,7 +137,8 @@ func (v *Visit) fail(d *store.Delivery, r Result, end time.Time) {
 			d.LastError = decision.Reason + ": " + r.Error
 		}
 		v.write(d, store.StatusDead, v.Now)
-	case r.Blame == Interrupted:
+	case r.Blame == Interrupted || spent.Generation != v.State.Generation:
+		// The next visit ends one for a deleted endpoint, whose key it would hold up.
 		v.write(d, store.StatusPending, end)
 	default:
 		v.write(d, store.StatusPending, end.Add(decision.Wait))

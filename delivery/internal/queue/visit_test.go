@@ -207,6 +207,15 @@ func TestWhatAResultDoes(t *testing.T) {
 	}
 }
 
+func TestAFailureForADeletedEndpointDoesNotWaitForItsRetry(t *testing.T) {
+	v := newVisit()
+	inFlight(v, "k")
+	v.State.Generation = 2
+	v.Settle([]queue.Result{resultOf(retrypolicy.Transient)}, now, true)
+	assert.Equal(t, now, v.Change(nil).Deliveries[0].DueAt)
+	assert.Zero(t, v.Endpoint().Failures)
+}
+
 func TestHowLongAPolicyRetries(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	for want, policy := range map[time.Duration]retrypolicy.Policy{

@@ -101,5 +101,6 @@ func (v *Visit) fillBucket() {
 		return
 	}
 	tokens := max(1, min(v.maxInFlight()-len(v.View.InFlight), int(rate/10)))
-	v.State.RateAt = Later(v.State.RateAt, v.Now.Add(-time.Duration(tokens)*v.interval())).UTC()
+	emptyAt := Earlier(v.State.RateAt, v.Now) // it is later only if the clock has stepped back
+	v.State.RateAt = Later(emptyAt, v.Now.Add(-time.Duration(tokens)*v.interval())).UTC()
 }

@@ -80,6 +80,10 @@ func TestWhatAVisitClaims(t *testing.T) {
 			arrange: func(v *queue.Visit) { v.State.RateLimit = 2 },
 			claimed: []int64{1}, want: queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Second / 2),
 		},
+		"nothing for one interval after the clock stepped back": {
+			arrange: func(v *queue.Visit) { v.State.RateLimit, v.State.RateAt = 2, now.Add(time.Hour) },
+			want:    queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Second / 2),
+		},
 		"nothing while held": {
 			arrange: func(v *queue.Visit) { v.State.HoldUntil = now.Add(time.Hour) },
 			want:    queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Hour),

@@ -5,8 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/retrypolicy"
@@ -38,6 +44,10 @@ type Contract struct {
 	// before it is signed. The default is [DefaultHeaders]. New calls it with
 	// a made-up request, to learn which names endpoints may not use.
 	Headers func(req *Request)
+	// HeaderSpellings lists names that must be spelt just so in HTTP/1.1, such as
+	// "X-ACME-ID", whether Headers or a signer sets them. Request.Header has
+	// them in canonical form.
+	HeaderSpellings []string
 	// Signers all sign each request. Nil means [signing.Standard]; an empty
 	// list sends no signature.
 	Signers []signing.Signer
@@ -50,6 +60,10 @@ type Contract struct {
 	// contract. It sees no Sequence, and must not block or use the store.
 	Check func(m Message) error
 
+	// RequireVerification makes an endpoint that is new, or whose URL has
+	// changed, queue its events until it passes [Tenant.VerifyEndpoint].
+	RequireVerification bool
+
 	// Disable says when a failing endpoint is disabled.
 	Disable DisableRule
 	// Probe says when a failing endpoint is slowed to one request at a time.
@@ -58,9 +72,19 @@ type Contract struct {
 
 // DefaultHeaders sets webhook-id, webhook-delivery-id and webhook-attempt.
 func DefaultHeaders(req *Request) {
-	req.Header["Webhook-Id"] = []string{req.EventID}
+	req.Header["Webhook-Id"] = []string{headerID(req.EventID)}
 	req.Header["Webhook-Delivery-Id"] = []string{req.DeliveryID}
 	req.Header["Webhook-Attempt"] = []string{strconv.Itoa(req.Attempt)}
+}
+
+// headerID returns an event's id as it is sent in a header and signed. Some
+// receivers read header bytes as Latin-1, so an id that is not all ASCII is
+// percent-encoded.
+func headerID(id string) string {
+	if !strings.ContainsFunc(id, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return id
+	}
+	return url.PathEscape(id)
 }
 
 // contract is a Contract with its defaults filled in.
@@ -70,6 +94,9 @@ type contract struct {
 	rules map[string]*queue.Rules
 	// reserved holds the canonical names of the headers that it sets.
 	reserved map[string]bool
+	// spellings holds HeaderSpellings by their canonical names.
+	spellings map[string]string
+	signerTraits
 }
 
 func (c Contract) resolve(field string, cfg Config) (*contract, error) {
@@ -84,7 +111,9 @@ func (c Contract) resolve(field string, cfg Config) (*contract, error) {
 	for name, plan := range cfg.Plans {
 		rules[name] = c.rulesUnder(plan, &cfg)
 	}
-	return &contract{Contract: c, rules: rules, reserved: c.headerNames()}, nil
+	return &contract{
+		Contract: c, rules: rules, reserved: c.headerNames(), spellings: spellingsOf(c.HeaderSpellings...), signerTraits: traitsOf(c.Signers),
+	}, nil
 }
 
 func (c Contract) withDefaults(cfg Config) Contract {
@@ -120,6 +149,8 @@ func (c Contract) validate() error {
 		return errors.New("its Timeout is negative")
 	case !validContentType(c.Envelope.ContentType):
 		return errors.New("its Envelope.ContentType is not a media type")
+	case slices.ContainsFunc(c.HeaderSpellings, func(name string) bool { return !httpguts.ValidHeaderFieldName(strings.TrimSpace(name)) }):
+		return errors.New("its HeaderSpellings has an entry that is not a header name")
 	case c.Probe.Failures < 0 || c.Probe.MinPause < 0 || c.Probe.MaxPause < c.Probe.MinPause:
 		return errors.New("its Probe rule has a negative value, or a MaxPause below its MinPause")
 	}
@@ -139,7 +170,7 @@ func (c Contract) validate() error {
 // headerNames tries a first attempt and a retry, since some headers are only
 // sent on one of them.
 func (c Contract) headerNames() map[string]bool {
-	names := map[string]bool{"Content-Type": true}
+	names := map[string]bool{"Content-Type": true, signing.ChallengeHeader: c.RequireVerification}
 	for attempt := 1; attempt <= 2; attempt++ {
 		now := time.Now()
 		req := &Request{
@@ -160,20 +191,6 @@ func (c Contract) headerNames() map[string]bool {
 		}
 	}
 	return names
-}
-
-// checkSecret accepts what any one signer accepts, so that an old scheme's
-// secret stays usable when Standard Webhooks is added beside it.
-func (c *contract) checkSecret(secret signing.Secret) error {
-	var first error
-	for _, signer := range c.Signers {
-		err := signer.CheckSecret(secret)
-		if err == nil {
-			return nil
-		}
-		first = cmp.Or(first, invalid("Secret", err.Error()))
-	}
-	return first
 }
 
 // contractFor returns the named contract. A node may lack it in a rolling

@@ -30,8 +30,12 @@ type EndpointSpec struct {
 	Filter map[string][]string
 	// Secret is generated if empty, unless the contract makes it optional.
 	Secret signing.Secret
-	// Headers are sent with each request.
+	// Headers are sent with each request, and their names are spelt as given.
 	Headers map[string]string
+	// OAuth2 and TLS are for a receiver that wants an access token or a client
+	// certificate, or that has a private CA.
+	OAuth2 OAuth2
+	TLS    EndpointTLS
 	// MaxInFlight replaces [Config.MaxInFlight].
 	MaxInFlight int
 	// RateLimit is in requests a second, or 0 for none. Waiting for it spends
@@ -47,14 +51,20 @@ type EndpointSpec struct {
 // what it does in [EndpointSpec] or [Endpoint].
 type EndpointUpdate struct {
 	// URL, if it differs, clears the failure count, the probing and any hold.
-	URL        *string
+	URL *string
+	// Contract, if it refuses the form of the stored secret, turns that into
+	// [signing.Secret.Standard], which has the same key.
 	Contract   *string
 	EventTypes *[]string
 	Filter     *map[string][]string
 	// Secret replaces all secrets at once. See [Tenant.RotateSecret] for an
 	// overlap.
-	Secret      *signing.Secret
-	Headers     *map[string]string
+	Secret *signing.Secret
+	// Headers keep their stored spelling where a name is given in canonical form.
+	Headers *map[string]string
+	// OAuth2 and TLS are removed by their zero values.
+	OAuth2      *OAuth2
+	TLS         *EndpointTLS
 	MaxInFlight *int
 	RateLimit   *float64
 	Description *string
@@ -70,13 +80,16 @@ type EndpointUpdate struct {
 // Endpoint is a destination and its state. Through fmt, slog and encoding/json
 // it shows no secret, no header value, and only the origin of its URL.
 type Endpoint struct {
-	Tenant, ID  string
-	URL         string
-	Contract    string
-	EventTypes  []string
-	Filter      map[string][]string
-	Secret      signing.Secret
+	Tenant, ID string
+	URL        string
+	Contract   string
+	EventTypes []string
+	Filter     map[string][]string
+	Secret     signing.Secret
+	// Headers has canonical keys, however they are spelt on the wire.
 	Headers     map[string]string
+	OAuth2      OAuth2
+	TLS         EndpointTLS
 	MaxInFlight int
 	RateLimit   float64
 	Description string
@@ -92,6 +105,8 @@ type Endpoint struct {
 	// Blocked reports that [Tenant.BlockEndpoint] disabled it.
 	Blocked bool
 	Paused  bool
+	// Unverified reports that its events wait for [Tenant.VerifyEndpoint].
+	Unverified bool
 
 	// ConsecutiveFailures counts failed attempts since FailingSince.
 	ConsecutiveFailures int
@@ -100,12 +115,20 @@ type Endpoint struct {
 	// It may be past.
 	HeldUntil time.Time
 	// OldSecretsUntil is when the last secret that was rotated out stops
-	// signing. It may be past.
+	// signing. It may be past, and is zero if no scheme signs with old secrets.
 	OldSecretsUntil time.Time
 
-	// Unreadable reports that URL, Secret and Headers are empty because this
-	// node cannot decrypt them. If their key is lost for good, update the
-	// endpoint with a URL and a Secret.
+	// SigningID is the id that v2a signs. It never changes, and no other
+	// endpoint has it. PublicKeys are the contract's v2a keys, in the whpk_ form.
+	// A receiver needs both to verify v2a.
+	SigningID  string
+	PublicKeys []string
+	// CertificateExpiresAt is when TLS.Certificate expires, or zero without one.
+	CertificateExpiresAt time.Time
+
+	// Unreadable reports that URL, Secret, Headers, OAuth2 and TLS are empty
+	// because this node cannot decrypt them. If their key is lost for good, update
+	// the endpoint with a URL and a Secret, and with the others that it needs.
 	Unreadable bool
 }
 
@@ -121,10 +144,15 @@ func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
 		Active: e.DisabledReason == "", DisabledReason: e.DisabledReason, Paused: e.Paused,
 		ConsecutiveFailures: e.Failures, FailingSince: r.State.FailingSince,
 		HeldUntil:  queue.Later(r.State.HoldUntil, r.State.ProbeAt),
-		Unreadable: r.Err != nil,
+		Unreadable: r.Err != nil, Unverified: r.State.Unverified, SigningID: r.SigningID,
+		OAuth2: oauth2Of(r.Credentials.OAuth2),
+		TLS:    endpointTLSOf(r.Credentials.TLS), CertificateExpiresAt: r.Credentials.TLS.ExpiresAt,
 	}
 	for _, old := range r.Credentials.Retiring {
 		out.OldSecretsUntil = queue.Later(out.OldSecretsUntil, old.Until)
+	}
+	if c, known := d.contractFor(r.State.Contract); known {
+		c.describeSigning(&out)
 	}
 	return out
 }

@@ -5,16 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/extra"
-	"github.com/outhook/outhook/delivery/internal/inputcode"
-	"github.com/outhook/outhook/delivery/internal/seal"
-	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
 
@@ -56,7 +50,7 @@ func (t *Tenant) editOnce(ctx context.Context, method, id string, seals bool, ed
 // touchesCredentials reports whether the secret part has to be read and written. A
 // new contract counts, since the secret and headers must suit it.
 func (u *EndpointUpdate) touchesCredentials() bool {
-	return u.URL != nil || u.Secret != nil || u.Headers != nil || u.Contract != nil
+	return u.URL != nil || u.Secret != nil || u.Headers != nil || u.Contract != nil || u.OAuth2 != nil || u.TLS != nil
 }
 
 // apply checks an update and makes it. Creation is an update of nothing. It may run
@@ -76,7 +70,7 @@ func (t *Tenant) apply(e *endpoint.Edit, u EndpointUpdate) (err error) {
 		if err := cmp.Or(t.d.applyDetails(state, u), t.applyPace(e, u)); err != nil || !u.touchesCredentials() {
 			return err
 		}
-		return t.d.applyCredentials(e, u)
+		return t.applyCredentials(e, u)
 	})
 	if err != nil {
 		return err
@@ -129,73 +123,4 @@ func (d *Dispatcher) applyDetails(state *extra.Endpoint, u EndpointUpdate) (err 
 		return checkText("Description", state.Description, maxTextBytes)
 	}
 	return nil
-}
-
-func (d *Dispatcher) applyCredentials(e *endpoint.Edit, u EndpointUpdate) (err error) {
-	state, credentials := &e.Record.State, &e.Record.Credentials
-	if e.Record.Err != nil {
-		if u.URL == nil || u.Secret == nil {
-			return refuse("Secret", inputcode.CredentialsUnreadable, "the stored URL and secret cannot be read; give both again")
-		}
-		credentials.CallbackKey = seal.NewMaterial()
-	}
-	if u.Contract != nil {
-		state.Contract = strings.TrimSpace(*u.Contract)
-	}
-	c, err := d.chooseContract(state.Contract)
-	if err != nil {
-		return err
-	}
-	if u.URL != nil {
-		checked, err := d.guard.CheckURL(*u.URL)
-		if err != nil {
-			return refuseURL("URL", err)
-		}
-		if checked != credentials.URL {
-			credentials.URL = checked
-			e.ResetFailures()
-		}
-	}
-	if u.Headers != nil {
-		if credentials.Headers, err = cleanHeaders(*u.Headers); err != nil {
-			return err
-		}
-	}
-	if u.Secret != nil {
-		credentials.Secret, credentials.Retiring = strings.TrimSpace(u.Secret.Reveal()), nil
-		if credentials.Secret == "" && *u.Secret != "" {
-			return refuse("Secret", inputcode.Empty, "is blank")
-		}
-	}
-	if err := c.checkCredentials(credentials); err != nil {
-		return err
-	}
-	d.endpoints.Seal(e)
-	return nil
-}
-
-// checkCredentials reports a secret or a header that cannot work with the contract.
-func (c *contract) checkCredentials(credentials *extra.Credentials) error {
-	for _, name := range slices.Sorted(maps.Keys(credentials.Headers)) {
-		if c.reserved[name] {
-			return refuseValue("Headers", inputcode.HeaderReserved, name, name+" is set by the endpoint's contract")
-		}
-	}
-	if _, ok := credentials.Headers["Authorization"]; ok {
-		if u, err := url.Parse(credentials.URL); err == nil && u.User != nil {
-			return refuse("Headers", inputcode.TwoAuthorizations, "Authorization cannot be combined with a user name in the URL")
-		}
-	}
-	if credentials.Secret == "" {
-		if c.SecretOptional {
-			return nil
-		}
-		return refuse("Secret", inputcode.Empty, "the endpoint's contract needs one")
-	}
-	// The length is not named, as it says something about the secret.
-	if bad, ok := errors.AsType[*InputError](checkText("Secret", credentials.Secret, maxSecretBytes)); ok {
-		bad.Reason = "must be one line of UTF-8; the limit is 1 KiB"
-		return bad
-	}
-	return c.checkSecret(signing.Secret(credentials.Secret))
 }

@@ -42,7 +42,7 @@ func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoin
 		return Endpoint{}, err
 	}
 	edit := endpoint.Edit{Endpoint: store.Endpoint{Tenant: t.id, ID: id}, Settings: settings}
-	edit.Record.Credentials.CallbackKey = seal.NewMaterial()
+	edit.Record.State.SigningID, edit.Record.Credentials.CallbackKey = endpoint.NewSigningID(), seal.NewMaterial()
 	if err := t.apply(&edit, t.d.creation(spec)); err != nil {
 		return Endpoint{}, err
 	}
@@ -65,6 +65,7 @@ func (d *Dispatcher) creation(spec EndpointSpec) EndpointUpdate {
 	return EndpointUpdate{
 		URL: &spec.URL, Contract: &spec.Contract, EventTypes: &spec.EventTypes, Filter: &spec.Filter, Secret: &spec.Secret, Headers: &spec.Headers,
 		MaxInFlight: &spec.MaxInFlight, RateLimit: &spec.RateLimit, Description: &spec.Description, Metadata: &spec.Metadata,
+		OAuth2: &spec.OAuth2, TLS: &spec.TLS,
 	}
 }
 
@@ -107,7 +108,7 @@ func (t *Tenant) fill(slot store.Slot, e endpoint.Edit, spec EndpointSpec) (stor
 		case deleted:
 			state.Generation = max(state.Generation, old.State.Generation+1)
 			state.Version, state.Calls = old.State.Version+1, old.State.Calls
-		case repeat, old.Credentials.URL == e.Record.Credentials.URL && (spec.Secret == "" || old.Credentials.Secret == e.Record.Credentials.Secret):
+		case repeat, old.Credentials.URL == e.Record.Credentials.URL && (spec.Secret == "" || old.HasSecret(e.Record.Credentials.Secret)):
 			return *slot.Existing, nil
 		default:
 			return store.Endpoint{}, fmt.Errorf("endpoint %q %w, with another URL or secret", e.ID, ErrExists)
@@ -225,8 +226,9 @@ type RotateRequest struct {
 }
 
 // RotateSecret gives an endpoint a new secret, and signs with the old one too
-// during the overlap. A scheme with room for one signature changes at once. Of
-// secrets rotated out in quick succession, the last four are kept.
+// during the overlap. A scheme with room for one signature changes at once, as
+// [Dispatcher.SingleSignature] says beforehand. Of secrets rotated out in quick
+// succession, the last four are kept.
 func (t *Tenant) RotateSecret(ctx context.Context, r RotateRequest) (Endpoint, error) {
 	const overlapRange = "must be between zero and a year"
 	if r.Overlap < 0 {

@@ -54,7 +54,7 @@ func TestAnEndpointTypedCarelesslyIsStoredClean(t *testing.T) {
 			Tenant: "acme", ID: "main", URL: "HTTPS://My_App.example/a%2Fb?q=%7e", Secret: importedSecret,
 			EventTypes: []string{"invoice.*"}, Headers: map[string]string{"X-Api-Key": "k", "User-Agent": "Ours"},
 			Description: "billing", Metadata: map[string]string{"plan": "<pro>"}, MaxInFlight: 3, RateLimit: 2.5,
-			CreatedAt: r.began.UTC(), Active: true,
+			CreatedAt: r.began.UTC(), Active: true, SigningID: created.SigningID,
 		}
 		assert.Equal(t, want, created)
 		created.Headers["X-Api-Key"], created.EventTypes[0], created.Metadata["plan"] = "x", "x", "x"

@@ -64,6 +64,10 @@ func NoEnvelope() Envelope {
 // URI reference that names the sender; if empty it is "outhook". An event with
 // an ordering key gets the partitionkey and sequence extensions. More
 // attributes come from extensions, which may be nil.
+//
+// CloudEvents has rules that are not checked here. The source has no spaces. An
+// extension's name has only lower-case ASCII letters and digits. The pair of
+// source and id is unique, whereas an event's id need only be so in its tenant.
 func CloudEvents(source string, extensions func(m Message) Object) Envelope {
 	if source == "" {
 		source = "outhook"

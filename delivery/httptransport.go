@@ -71,7 +71,8 @@ func NewHTTPTransport(cfg HTTPConfig) (*HTTPTransport, error) {
 //
 // Once the status and headers have arrived, Send returns a Response whatever
 // becomes of the body. It holds the body's first 4 KiB as they were sent, or as
-// much as came within half a second.
+// much as came within half a second. A dispatcher asks for more through ctx, to
+// find secrets across that cut and to read a token server's reply.
 //
 // A malformed or forbidden destination gives a [Fatal] error. Other errors are
 // transient. None holds the URL's userinfo, path or query, or a header's value.

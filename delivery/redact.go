@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/scrub"
 )
 
 // Format prints the endpoint without its secrets.
@@ -23,6 +25,35 @@ func (s EndpointSpec) Format(f fmt.State, verb rune) { format(f, verb, s.redact(
 // LogValue logs the spec without its secrets.
 func (s EndpointSpec) LogValue() slog.Value { return slog.AnyValue(s.redact()) }
 
+// LogValue logs the update without its secrets.
+func (u EndpointUpdate) LogValue() slog.Value {
+	if u.URL != nil {
+		u.URL = new(endpoint.Origin(*u.URL))
+	}
+	if u.Headers != nil {
+		u.Headers = new(redactValues(*u.Headers))
+	}
+	if u.OAuth2 != nil {
+		u.OAuth2 = new(OAuth2(u.OAuth2.redact()))
+	}
+	if u.TLS != nil {
+		u.TLS = new(EndpointTLS(u.TLS.redact()))
+	}
+	return slog.AnyValue(redactedUpdate(u))
+}
+
+// Format prints the settings without their secrets.
+func (o OAuth2) Format(f fmt.State, verb rune) { format(f, verb, o.redact()) }
+
+// LogValue logs the settings without their secrets.
+func (o OAuth2) LogValue() slog.Value { return slog.AnyValue(o.redact()) }
+
+// Format prints the settings without their private key.
+func (t EndpointTLS) Format(f fmt.State, verb rune) { format(f, verb, t.redact()) }
+
+// LogValue logs the settings without their private key.
+func (t EndpointTLS) LogValue() slog.Value { return slog.AnyValue(t.redact()) }
+
 // Format prints who the request is for.
 func (r Request) Format(f fmt.State, verb rune) { format(f, verb, r.redact()) }
 
@@ -33,24 +64,47 @@ func (r Request) LogValue() slog.Value { return slog.AnyValue(r.redact()) }
 type (
 	redactedEndpoint Endpoint
 	redactedSpec     EndpointSpec
+	redactedUpdate   EndpointUpdate
+	redactedOAuth2   OAuth2
+	redactedTLS      EndpointTLS
 	redactedRequest  struct {
 		URL, Tenant, EndpointID, EventID, DeliveryID, Type string
 		Attempt                                            int
 	}
 )
 
-func format[T redactedEndpoint | redactedSpec | redactedRequest](f fmt.State, verb rune, v T) {
+func format[T redactedEndpoint | redactedSpec | redactedOAuth2 | redactedTLS | redactedRequest](f fmt.State, verb rune, v T) {
 	_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), v) // fmt.State does not fail
 }
 
 func (e Endpoint) redact() redactedEndpoint {
 	e.URL, e.Headers = endpoint.Origin(e.URL), redactValues(e.Headers)
+	e.OAuth2 = OAuth2(e.OAuth2.redact())
 	return redactedEndpoint(e)
 }
 
 func (s EndpointSpec) redact() redactedSpec {
 	s.URL, s.Headers = endpoint.Origin(s.URL), redactValues(s.Headers)
+	s.OAuth2, s.TLS = OAuth2(s.OAuth2.redact()), EndpointTLS(s.TLS.redact())
 	return redactedSpec(s)
+}
+
+func (o OAuth2) redact() redactedOAuth2 {
+	if o.TokenURL != "" {
+		o.TokenURL = endpoint.Origin(o.TokenURL)
+	}
+	return redactedOAuth2(o)
+}
+
+// redact hides a field into which a private key was pasted. Saving removes such
+// a key, but a spec may be printed before that.
+func (t EndpointTLS) redact() redactedTLS {
+	for _, field := range []*string{&t.Certificate, &t.RootCAs} {
+		if strings.Contains(*field, "PRIVATE KEY") {
+			*field = scrub.Redacted
+		}
+	}
+	return redactedTLS(t)
 }
 
 func (r Request) redact() redactedRequest {
@@ -60,7 +114,7 @@ func (r Request) redact() redactedRequest {
 func redactValues(headers map[string]string) map[string]string {
 	out := make(map[string]string, len(headers))
 	for name := range headers {
-		out[name] = endpoint.Redacted
+		out[name] = scrub.Redacted
 	}
 	return out
 }

@@ -5,13 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/httpsend"
+	"github.com/outhook/outhook/delivery/internal/oauth"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/signing"
@@ -25,9 +29,13 @@ var sendStages = []func(*sending, context.Context) error{
 	(*sending).loadPayload,
 	(*sending).makeBody,
 	(*sending).setHeaders,
+	(*sending).authenticate,
 	(*sending).sign,
+	(*sending).startHooks,
 	(*sending).post,
+	(*sending).renewToken,
 	(*sending).classify,
+	(*sending).checkAnswer,
 }
 
 // sending is one attempt on its way through the stages.
@@ -35,25 +43,39 @@ type sending struct {
 	d       *Dispatcher
 	job     *engine.Job
 	timeout time.Duration
+	// challenge is set if the attempt verifies the endpoint.
+	challenge *signing.Challenge
 
 	contract *contract
-	req      Request
+	req      *Request
 	resp     *Response
-	// endHooks are what the StartAttempt hooks returned.
+	// token is the latest of the OAuth tokens in tokensSent.
+	token      *oauth.Token
+	tokensSent []string
+	// hookCtx and endHooks are what the StartAttempt hooks returned.
+	hookCtx  context.Context
 	endHooks []func(Attempt)
 	result   queue.Result
 }
 
-// send makes one attempt. If parent ends first, the attempt counts as
-// interrupted. The application's code runs here, so a panic is a failed attempt
-// and no more.
-func (d *Dispatcher) send(parent context.Context, job *engine.Job, timeout time.Duration) queue.Result {
+// send makes one attempt.
+func (d *Dispatcher) send(ctx context.Context, job *engine.Job, timeout time.Duration) queue.Result {
+	return d.newSending(job, timeout).run(ctx)
+}
+
+func (d *Dispatcher) newSending(job *engine.Job, timeout time.Duration) *sending {
 	url := job.Endpoint.Credentials.URL
-	s := &sending{
-		d: d, job: job, timeout: timeout, req: Request{URL: url},
+	return &sending{
+		d: d, job: job, timeout: timeout, req: &Request{URL: url},
 		result: queue.Result{Seq: job.Seq, Lease: job.Lease, URL: url, Blame: queue.Sender, Started: time.Now(), Random: rand.Float64()},
 	}
-	ctx, cancel := context.WithTimeout(parent, timeout)
+}
+
+// run goes through the stages. If parent ends first, the attempt counts as
+// interrupted. The application's code runs here, so a panic is a failed attempt
+// and no more.
+func (s *sending) run(parent context.Context) queue.Result {
+	ctx, cancel := context.WithTimeout(parent, s.timeout)
 	defer cancel()
 	r := &s.result
 	switch err := s.runStages(ctx); {
@@ -61,11 +83,11 @@ func (d *Dispatcher) send(parent context.Context, job *engine.Job, timeout time.
 	case parent.Err() != nil:
 		r.Class, r.Blame, r.Error = retrypolicy.Transient, queue.Interrupted, "the sender stopped before the receiver answered"
 	default:
-		r.Class, r.Error = classOf(err), job.Endpoint.ErrorText(err, s.req.URL)
+		r.Class, r.Error = classOf(err), s.job.Endpoint.ErrorText(err, s.sent())
 	}
 	r.Duration = time.Since(r.Started)
 	for _, end := range s.endHooks {
-		d.callHook("StartAttempt", func() { end(attemptFor(job, r)) })
+		s.d.callHook("StartAttempt", func() { end(attemptFor(s.job, r)) })
 	}
 	return *r
 }
@@ -97,7 +119,7 @@ func (s *sending) loadPayload(context.Context) error {
 		return Fatal(err)
 	}
 	carried, _ := extra.Decode[extra.Event](event.Extra) // a damaged trace is no reason not to send
-	s.req = Request{
+	*s.req = Request{
 		URL: url, Header: make(http.Header, 8+len(job.Endpoint.Credentials.Headers)), Message: messageOf(event, job.EndpointID, job.ID),
 		Attempt: job.Attempts, Time: s.result.Started, DueAt: job.WasDue, Trace: carried.Trace,
 	}
@@ -130,12 +152,15 @@ func (s *sending) setHeaders(context.Context) (err error) {
 	for name, value := range s.job.Endpoint.Credentials.Headers {
 		s.req.Header[name] = []string{value}
 	}
-	s.contract.Headers(&s.req)
+	s.contract.Headers(s.req)
+	if s.challenge != nil {
+		s.req.Header[signing.ChallengeHeader] = []string{s.challenge.Text}
+	}
 	return nil
 }
 
 func (s *sending) sign(ctx context.Context) error {
-	message := signing.Message{ID: s.req.EventID, Timestamp: s.result.Started, Body: s.req.Body}
+	message := signing.Message{ID: headerID(s.req.EventID), Timestamp: s.result.Started, Body: s.req.Body, SigningID: s.job.Endpoint.SigningID}
 	secrets := s.job.Endpoint.Secrets(s.job.ClaimedAt)
 	for _, signer := range s.contract.Signers {
 		err := signer.Sign(ctx, s.req.Header, message, secrets)
@@ -146,12 +171,37 @@ func (s *sending) sign(ctx context.Context) error {
 	return nil
 }
 
-// post calls the transport. From here on, a failure is the receiver's.
+func (s *sending) startHooks(ctx context.Context) error {
+	s.hookCtx, s.endHooks = s.d.startAttempt(ctx, s.req)
+	return nil
+}
+
+// post sends the request to the receiver.
 func (s *sending) post(ctx context.Context) (err error) {
-	var sendCtx context.Context
-	sendCtx, s.endHooks = s.d.startAttempt(ctx, &s.req)
-	if s.resp, err = s.d.cfg.Transport.Send(sendCtx, &s.req); err == nil && s.resp == nil {
-		return errors.New("the transport returned neither a response nor an error")
+	record := s.job.Endpoint
+	options := httpsend.Options{URL: s.req.URL, TLS: record.TLS(), Spellings: s.contract.spellings, BodyBytes: endpoint.ScrubbedBytes}
+	if typed := record.Credentials.HeaderSpellings; typed != nil {
+		options.Spellings = maps.Clone(typed)
+		maps.Copy(options.Spellings, s.contract.spellings)
+	}
+	s.resp, err = s.callTransport(httpsend.WithOptions(s.hookCtx, options), s.req)
+	return s.blame(ctx, err)
+}
+
+func (s *sending) callTransport(ctx context.Context, req *Request) (*Response, error) {
+	resp, err := s.d.cfg.Transport.Send(ctx, req)
+	if err == nil && resp == nil {
+		return nil, httpsend.SenderFault(errors.New("the transport returned neither a response nor an error"))
+	}
+	return resp, err
+}
+
+// blame notes who answers for the result of a call to a customer's server, and
+// returns the error to log for it.
+func (s *sending) blame(ctx context.Context, err error) error {
+	if httpsend.IsSenderFault(err) {
+		s.result.Blame = queue.Sender
+		return err
 	}
 	s.result.Blame = queue.Receiver
 	if err != nil && ctx.Err() != nil && classOf(err) == retrypolicy.Transient {
@@ -163,15 +213,18 @@ func (s *sending) post(ctx context.Context) (err error) {
 func (s *sending) classify(context.Context) error {
 	r, resp := &s.result, s.resp
 	r.Class, r.Status = s.contract.Retry.Classify(resp.Status), min(max(resp.Status, 0), 999)
-	if len(resp.Body) > 0 {
-		body := s.job.Endpoint.Scrub(string(resp.Body[:min(len(resp.Body), 2*maxResponseBytes)]), s.req.URL)
-		r.Response = []byte(body[:min(len(body), maxResponseBytes)])
-	}
+	r.Response = s.job.Endpoint.ResponseText(resp.Body, s.sent())
 	if r.Class != retrypolicy.Success {
 		r.RetryAfter = resp.Header.Get("Retry-After")
 		r.Error = strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", resp.Status, http.StatusText(resp.Status)))
 	}
 	return nil
+}
+
+func (s *sending) sent() endpoint.Sent {
+	m := &s.req.Message
+	public := []string{jsonContentType, s.req.Header.Get("Content-Type"), m.Type, m.EndpointID, m.EventID, m.DeliveryID}
+	return endpoint.Sent{URL: s.req.URL, Tokens: s.tokensSent, Public: public}
 }
 
 func attemptFor(job *engine.Job, r *queue.Result) Attempt {

@@ -9,14 +9,15 @@ import (
 	"github.com/outhook/outhook/retrypolicy"
 )
 
-// maxResponseBytes is how much of a response the attempt log keeps.
-const maxResponseBytes = 4 << 10
-
 // Transport makes one attempt. A failure status is a Response, not an error.
 //
 // Send is called from many goroutines and must return when ctx ends. An error
 // is transient unless [Permanent] or [Fatal] marks it. A Transport that dials
-// for itself has no address guard; wrap an [HTTPTransport] to keep it.
+// for itself has no address guard; wrap an [HTTPTransport] to keep it, and pass
+// on ctx, which carries the endpoint's TLS settings.
+//
+// For an endpoint with [OAuth2], Send also gets the requests to the token server,
+// whose Attempt is 0, and may get the same attempt twice.
 type Transport interface {
 	Send(ctx context.Context, req *Request) (*Response, error)
 }

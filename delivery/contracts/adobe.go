@@ -21,7 +21,7 @@ import (
 type AdobeKey struct {
 	// Signer holds an RSA key, as in [signing.NewRSASigner].
 	Signer crypto.Signer
-	// Path is where the host publishes its public half, relative to an origin
+	// Path is where the application publishes its public half, relative to an origin
 	// that receivers already trust: "/keys/2026-1.pem".
 	Path string
 }
@@ -67,6 +67,10 @@ func Adobe(key1, key2 AdobeKey, cfg AdobeConfig) (delivery.Contract, error) {
 			if req.Attempt > 1 {
 				req.Header.Set("X-Adobe-Retry-Count", strconv.Itoa(req.Attempt-1))
 			}
+		},
+		HeaderSpellings: []string{
+			"x-adobe-public-key1-path", "x-adobe-public-key2-path", "x-adobe-event-id", "x-adobe-delivery-id", "x-adobe-retry-count",
+			"x-adobe-digital-signature-1", "x-adobe-digital-signature-2",
 		},
 		Signers:        []signing.Signer{signer1, signer2},
 		SecretOptional: true,

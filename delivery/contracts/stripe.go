@@ -12,7 +12,7 @@ import (
 // Stripe returns Stripe's contract: any failure is retried for 3 days, and both
 // secrets sign during a rotation. The event's data is the body's data.object.
 //
-// The body has no api_version, which is the host's to choose. Without it,
+// The body has no api_version, which is the application's to choose. Without it,
 // stripe-go's ConstructEvent needs IgnoreAPIVersionMismatch.
 //
 // Stripe publishes neither its timeout nor its intervals. The preset uses

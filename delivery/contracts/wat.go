@@ -20,9 +20,10 @@ func WAT() delivery.Contract {
 			req.Header.Set("X-WAT-Delivery", req.DeliveryID)
 			req.Header.Set("X-WAT-Timestamp", strconv.FormatInt(req.Time.Unix(), 10))
 		},
-		Timeout: 10 * time.Second,
-		Retry:   plainRetry(),
-		Disable: delivery.DisableRule{Failures: 100},
-		Probe:   neverProbe,
+		HeaderSpellings: []string{"X-WAT-Event-Id", "X-WAT-Delivery", "X-WAT-Timestamp"},
+		Timeout:         10 * time.Second,
+		Retry:           plainRetry(),
+		Disable:         delivery.DisableRule{Failures: 100},
+		Probe:           neverProbe,
 	}
 }

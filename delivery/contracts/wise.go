@@ -50,11 +50,12 @@ func Wise(key crypto.Signer, cfg WiseConfig) (delivery.Contract, error) {
 				{Name: "sent_at", Value: m.EnqueuedAt.Format(time.RFC3339)},
 			}
 		}),
-		Headers:        func(req *delivery.Request) { req.Header.Set("X-Delivery-Id", req.DeliveryID) },
-		Signers:        []signing.Signer{signer},
-		SecretOptional: true,
-		NewDeliveryID:  func() string { return uuid.Must(uuid.NewV7()).String() },
-		Timeout:        5 * time.Second,
+		Headers:         func(req *delivery.Request) { req.Header.Set("X-Delivery-Id", req.DeliveryID) },
+		HeaderSpellings: []string{"X-Signature-SHA256"},
+		Signers:         []signing.Signer{signer},
+		SecretOptional:  true,
+		NewDeliveryID:   func() string { return uuid.Must(uuid.NewV7()).String() },
+		Timeout:         5 * time.Second,
 		Retry: retrypolicy.Policy{
 			Classes:     classes,
 			MaxAttempts: 26, MaxPermanent: 3,

@@ -35,7 +35,7 @@ func TestAFormIsReadAsPeopleTypeIt(t *testing.T) {
 	assert.Equal(t, delivery.Endpoint{
 		Tenant: "acme", ID: e.ID, CreatedAt: e.CreatedAt, Active: true, Contract: "older",
 		URL: "https://b.example/in", EventTypes: []string{"a", "b.*", "c", "d"}, Secret: "my own text, long enough",
-		Headers: map[string]string{"X-One": "a:b", "X-Two": "2"}, MaxInFlight: 3, RateLimit: 0.5,
+		Headers: map[string]string{"X-One": "a:b", "X-Two": "2"}, MaxInFlight: 3, RateLimit: 0.5, SigningID: e.SigningID,
 	}, e)
 }
 

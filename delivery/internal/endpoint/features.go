@@ -3,6 +3,8 @@ package endpoint
 import (
 	"fmt"
 	"slices"
+
+	"github.com/outhook/outhook/delivery/internal/extra"
 )
 
 // A feature is something that a node must understand before it sends to an
@@ -16,6 +18,8 @@ type feature struct {
 
 var features = []feature{
 	{"filter", func(r *Record) bool { return len(r.State.Filter) > 0 }},
+	{"oauth2", func(r *Record) bool { return r.Credentials.OAuth2.TokenURL != "" }},
+	{"tls", func(r *Record) bool { return r.Credentials.TLS != extra.TLS{} }},
 	{"verification", func(r *Record) bool { return r.State.Unverified }},
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 
 	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/oauth"
 	"github.com/outhook/outhook/delivery/internal/seal"
 	"github.com/outhook/outhook/store"
 )
@@ -22,6 +23,8 @@ var ErrUnreadable = errors.New("secret unreadable: the endpoint's stored URL and
 type Record struct {
 	State       extra.Endpoint
 	Credentials extra.Credentials
+	// SigningID is the id that v2a signs, which no other endpoint ever has.
+	SigningID string
 	// Err says why Credentials is empty. It is ErrUnreadable or ErrKeyMissing.
 	Err error
 
@@ -35,6 +38,9 @@ type Record struct {
 
 // Records reads and edits the endpoints of one store, with one node's keys.
 type Records struct {
+	// Tokens holds the endpoints' OAuth tokens, which are never stored.
+	Tokens oauth.Cache
+
 	store store.Store
 	keys  seal.Ring
 	cache cache
@@ -103,7 +109,7 @@ func (rs *Records) Decode(e *store.Endpoint) *Record {
 	if err != nil {
 		return &Record{Err: ErrUnreadable}
 	}
-	r := &Record{State: state, plain: state.Plain}
+	r := &Record{State: state, SigningID: signingID(e, state), plain: state.Plain}
 	if state.KeyID != "" {
 		key, ok := rs.keys.Find(state.KeyID)
 		if !ok {
@@ -116,7 +122,7 @@ func (rs *Records) Decode(e *store.Endpoint) *Record {
 		r.Credentials, err = extra.Decode[extra.Credentials](r.plain)
 	}
 	if err != nil || r.Credentials.URL == "" {
-		return &Record{State: state, Err: ErrUnreadable}
+		return &Record{State: state, SigningID: r.SigningID, Err: ErrUnreadable}
 	}
 	return r
 }

@@ -2,98 +2,72 @@ package endpoint
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
+
+	"github.com/outhook/outhook/delivery/internal/scrub"
 )
 
-// Redacted stands in for a secret.
-const Redacted = "[redacted]"
+const (
+	// maxErrorBytes and MaxResponseBytes are how much of each the attempt log keeps.
+	maxErrorBytes    = 1 << 10
+	MaxResponseBytes = 4 << 10
 
-// maxErrorBytes is how much of an error the attempt log keeps.
-const maxErrorBytes = 1 << 10
+	// ScrubbedBytes is how much of a text is searched for secrets. It is more
+	// than is kept, so that a secret is recognised across the cut.
+	ScrubbedBytes = 2 * MaxResponseBytes
+)
 
 // Origin returns the part of a URL that is not secret.
 func Origin(raw string) string {
 	u, err := url.Parse(strings.TrimSpace(raw))
 	if err != nil || u.Host == "" {
-		return Redacted
+		return scrub.Redacted
 	}
 	return u.Scheme + "://" + u.Host
 }
 
-// shortestSecret keeps values such as "true" or "/hooks" from being cut out of
-// every text that happens to contain them.
-const shortestSecret = 8
-
-// shortestToken does the same for one segment of a path, such as "webhooks".
-const shortestToken = 16
-
-// Scrub removes the endpoint's secrets from text that others wrote: a custom
-// transport may quote the URL, and a receiver may echo the request.
-func (r *Record) Scrub(text, rawURL string) string {
-	if len(text) < shortestSecret {
-		return text
-	}
-	secrets := append(urlSecrets(rawURL), r.Credentials.Secret)
-	for _, old := range r.Credentials.Retiring {
-		secrets = append(secrets, old.Secret)
-	}
-	for _, value := range r.Credentials.Headers {
-		_, credential, _ := strings.Cut(value, " ")
-		secrets = append(secrets, value, credential)
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			text = strings.ReplaceAll(text, secret, Redacted)
-		}
-	}
-	return text
+// Sent is what one attempt sent beyond what is in the endpoint's record.
+type Sent struct {
+	// URL is the endpoint's, or the delivery's callback URL.
+	URL    string
+	Tokens []string
+	// Public is what read-only users can see of the request anyway.
+	Public []string
 }
 
-func urlSecrets(raw string) []string {
-	u, err := url.Parse(raw)
-	if err != nil {
-		return []string{raw}
+// ResponseText makes a receiver's body fit for the attempt log: bounded, and
+// without what a read-only user may not see.
+func (r *Record) ResponseText(body []byte, sent Sent) []byte {
+	if len(body) == 0 {
+		return nil
 	}
-	secrets := []string{u.RequestURI(), u.EscapedPath(), u.Path, u.RawQuery}
-	// An echo may escape the separators, so the parts count on their own too.
-	for segment := range strings.SplitSeq(u.EscapedPath(), "/") {
-		if len(segment) >= shortestToken {
-			secrets = append(secrets, segment)
-		}
-	}
-	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		_, value, _ := strings.Cut(pair, "=")
-		secrets = append(secrets, value)
-	}
-	for _, values := range u.Query() {
-		secrets = append(secrets, values...)
-	}
-	if u.User != nil {
-		name := u.User.Username()
-		password, _ := u.User.Password()
-		secrets = append(secrets, u.User.String(), name, password, base64.StdEncoding.EncodeToString([]byte(name+":"+password)))
-	}
-	return secrets
+	var s scrub.Scrubber
+	s.Allow(sent.Public...)
+	s.AllowURL(r.Credentials.URL)
+	r.addSecrets(&s, sent)
+	text := s.Text(string(body[:min(len(body), ScrubbedBytes)]), len(body) >= MaxResponseBytes)
+	return []byte(text[:min(len(text), MaxResponseBytes)])
 }
 
-// ErrorText makes an error fit for the attempt log: one bounded line of UTF-8,
-// without secrets.
-func (r *Record) ErrorText(err error, rawURL string) string {
+// ErrorText makes an error fit for the attempt log and the application's own:
+// one bounded line of UTF-8, without secrets or any part of a URL's path.
+func (r *Record) ErrorText(err error, sent Sent) string {
 	text := err.Error()
 	if quoted, ok := errors.AsType[*url.Error](err); ok && quoted.URL != "" {
 		text = strings.ReplaceAll(text, strconv.Quote(quoted.URL), Origin(quoted.URL))
 	}
-	if rawURL != "" {
-		text = strings.ReplaceAll(text, rawURL, Origin(rawURL))
+	if sent.URL != "" {
+		text = strings.ReplaceAll(text, sent.URL, Origin(sent.URL))
 	}
-	text = r.Scrub(text, rawURL)
+	var s scrub.Scrubber
+	s.Allow(Origin(sent.URL))
+	r.addSecrets(&s, sent)
+	text = s.Text(text[:min(len(text), ScrubbedBytes)], len(text) > ScrubbedBytes)
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '
@@ -101,4 +75,24 @@ func (r *Record) ErrorText(err error, rawURL string) string {
 		return r
 	}, text[:min(len(text), maxErrorBytes)])
 	return cmp.Or(strings.TrimSpace(text), "the transport failed without saying why")
+}
+
+func (r *Record) addSecrets(s *scrub.Scrubber, sent Sent) {
+	c := &r.Credentials
+	s.AddURL(sent.URL)
+	s.Add(sent.Tokens...)
+	for _, secret := range r.Secrets(time.Time{}) {
+		s.Add(secret.Reveal(), strings.TrimPrefix(secret.Reveal(), "whsec_"))
+	}
+	s.Add(c.GivenSecret)
+	for name, value := range c.Headers {
+		if name != "Accept" { // it names media types, as any answer may
+			s.AddHeader(value)
+		}
+	}
+	if c.OAuth2.TokenURL != "" {
+		s.AddURL(c.OAuth2.TokenURL)
+		// Basic authentication encodes the escaped form.
+		s.Add(c.OAuth2.ClientSecret, url.QueryEscape(c.OAuth2.ClientSecret))
+	}
 }

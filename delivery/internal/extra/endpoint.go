@@ -35,7 +35,11 @@ type Endpoint struct {
 	Sealed []byte          `json:"sealed,omitzero"`
 
 	// Unverified keeps the queue waiting until the URL has answered a challenge.
+	// Verified says that it has. Both are false for a URL that never had to.
 	Unverified bool `json:"unverified,omitzero"`
+	Verified   bool `json:"verified,omitzero"`
+	// SigningID is empty for an endpoint that the first release created.
+	SigningID string `json:"signing_id,omitzero"`
 
 	Notices Notices `json:"notices,omitzero"`
 
@@ -55,23 +59,4 @@ type Pace struct {
 	ProbeAt time.Time `json:"probe_at,omitzero"`
 	// RateAt is when the rate limiter's bucket was empty.
 	RateAt time.Time `json:"rate_at,omitzero"`
-}
-
-// Credentials are the secret part of an endpoint.
-type Credentials struct {
-	URL     string            `json:"url,omitzero"`
-	Headers map[string]string `json:"headers,omitzero"`
-	Secret  string            `json:"secret,omitzero"`
-	// Retiring are earlier secrets that still sign, newest first.
-	Retiring []Retiring `json:"retiring,omitzero"`
-	// CallbackKey seals the callback URLs of this endpoint's deliveries.
-	// Because it is sealed with the rest, turning encryption on or rotating
-	// a key never has to rewrite deliveries.
-	CallbackKey string `json:"callback_key,omitzero"`
-}
-
-// Retiring is a secret on its way out.
-type Retiring struct {
-	Secret string    `json:"secret"`
-	Until  time.Time `json:"until"`
 }

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"errors"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 )
 
 const (
@@ -43,11 +44,11 @@ func (g Guard) ParseURL(raw string) (*url.URL, error) {
 			return nil, err
 		}
 		if a := addrs[0]; a.Zone() != "" && (a.Is4In6() || !a.IsLinkLocalUnicast()) {
-			return nil, errors.New("the URL's address has a zone, which only a link-local address can use")
+			return nil, inputcode.New(inputcode.URLHost, "the URL's address has a zone, which only a link-local address can use")
 		}
 	}
 	if u.Scheme == "http" && !g.AllowHTTP {
-		return nil, errors.New("the URL is plain HTTP: use HTTPS, or set AllowHTTP")
+		return nil, inputcode.New(inputcode.URLPlainHTTP, "the URL is plain HTTP: use HTTPS, or set AllowHTTP")
 	}
 	return u, nil
 }
@@ -62,7 +63,7 @@ func ParseForm(raw string) (*url.URL, error) {
 	}
 	scheme, rest, ok := strings.Cut(raw, "://")
 	if scheme = strings.ToLower(scheme); !ok || scheme != "https" && scheme != "http" {
-		return nil, errors.New("the URL must start with a scheme, and the scheme must be https:// or http://")
+		return nil, inputcode.New(inputcode.URLScheme, "the URL must start with a scheme, and the scheme must be https:// or http://")
 	}
 	authority, target := rest, ""
 	if i := strings.IndexAny(rest, "/?"); i >= 0 {
@@ -105,25 +106,25 @@ func asciiName(host string) (string, error) {
 }
 
 var (
-	errPort = errors.New("the URL's port must be a number from 1 to 65535")
-	errHost = errors.New("the URL's host is not a valid name or IP address (an IPv6 address goes in brackets)")
+	errPort = inputcode.New(inputcode.URLPort, "the URL's port must be a number from 1 to 65535")
+	errHost = inputcode.New(inputcode.URLHost, "the URL's host is not a valid name or IP address (an IPv6 address goes in brackets)")
 )
 
 func checkText(raw string) error {
 	switch {
 	case raw == "":
-		return errors.New("the URL is empty")
+		return inputcode.New(inputcode.Empty, "the URL is empty")
 	case len(raw) > maxURLBytes:
-		return errors.New("the URL is longer than the limit of 4 KiB")
+		return inputcode.New(inputcode.URLTooLong, "the URL is longer than the limit of 4 KiB")
 	}
 	for i := range len(raw) {
 		switch c := raw[i]; {
 		case c == ' ':
-			return errors.New("the URL has a space in it: remove it, or write it as %20")
+			return inputcode.New(inputcode.URLNeedsEscape, "the URL has a space in it: remove it, or write it as %20")
 		case c < ' ' || c == 0x7f:
-			return errors.New("the URL has a line break, a tab or another control character in it")
+			return inputcode.New(inputcode.NotText, "the URL has a line break, a tab or another control character in it")
 		case c == '#':
-			return errors.New("the URL has a fragment, which is never sent: remove it, or write # as %23")
+			return inputcode.New(inputcode.URLFragment, "the URL has a fragment, which is never sent: remove it, or write # as %23")
 		}
 	}
 	return nil
@@ -132,14 +133,14 @@ func checkText(raw string) error {
 // checkTarget checks the path and query.
 func checkTarget(target string) error {
 	if !isASCII(target) {
-		return errors.New("the URL's path or query has a character outside ASCII: percent-encode it")
+		return inputcode.New(inputcode.URLNeedsEscape, "the URL's path or query has a character outside ASCII: percent-encode it")
 	}
 	path, _, _ := strings.Cut(target, "?")
 	if strings.ContainsAny(path, rewrittenInPath) {
-		return errors.New("the URL's path has one of " + rewrittenInPath + " in it: percent-encode it")
+		return inputcode.New(inputcode.URLNeedsEscape, "the URL's path has one of "+rewrittenInPath+" in it: percent-encode it")
 	}
 	if _, err := url.PathUnescape(path); err != nil {
-		return errors.New("the URL's path has a % that starts no escape: write it as %25")
+		return inputcode.New(inputcode.URLNeedsEscape, "the URL's path has a % that starts no escape: write it as %25")
 	}
 	return nil
 }
@@ -152,7 +153,7 @@ func explainAuthority(authority string) error {
 	}
 	hostPort := authority[strings.LastIndexByte(authority, '@')+1:]
 	if parses(hostPort) {
-		return errors.New("the URL's user name or password has a character that must be percent-encoded")
+		return inputcode.New(inputcode.URLNeedsEscape, "the URL's user name or password has a character that must be percent-encoded")
 	}
 	if i := strings.LastIndexByte(hostPort, ':'); i >= 0 && !strings.Contains(hostPort[i:], "]") {
 		if host := hostPort[:i]; parses(host + ":1") {
@@ -164,7 +165,7 @@ func explainAuthority(authority string) error {
 
 func checkName(host string) error {
 	if host == "" {
-		return errors.New("the URL has no host")
+		return inputcode.New(inputcode.URLHost, "the URL has no host")
 	}
 	name := strings.TrimSuffix(host, ".")
 	if utf8.RuneCountInString(name) > maxNameLength {
@@ -179,7 +180,7 @@ func checkName(host string) error {
 	// 0x7f.1 and 0177.0.0.1 as addresses.
 	if isNumber(lastLabel(host)) {
 		if _, err := netip.ParseAddr(host); err != nil {
-			return errors.New("the URL's host is numeric: write an IPv4 address as four decimal numbers up to 255, with no leading zeros")
+			return inputcode.New(inputcode.URLHost, "the URL's host is numeric: write an IPv4 address as four decimal numbers up to 255, with no leading zeros")
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@
 package httpsend
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -22,8 +23,8 @@ import (
 )
 
 const (
-	// ExcerptBytes is how much of a response's body Send returns by default.
-	ExcerptBytes = 4 << 10
+	// excerptBytes is how much of a response's body Send returns by default.
+	excerptBytes = 4 << 10
 
 	// fallbackTimeout bounds a Send whose context has no deadline.
 	fallbackTimeout = 10 * time.Second
@@ -124,7 +125,7 @@ func (c *Client) Send(ctx context.Context, req *Request) (*Response, error) {
 		l.trace(ctx)
 		resp, err := l.conn.RoundTrip(newPost(ctx, u, req, options.Spellings, l.conn.multiplexed))
 		if err == nil {
-			body := readBody(resp, options.WholeBodyBytes)
+			body := readBody(resp, cmp.Or(options.BodyBytes, excerptBytes), options.AwaitBody)
 			c.pool.release(l, answered)
 			return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
 		}
@@ -139,23 +140,20 @@ func (c *Client) Send(ctx context.Context, req *Request) (*Response, error) {
 // CloseIdleConnections closes the connections that no request is using.
 func (c *Client) CloseIdleConnections() { c.pool.closeIdle() }
 
-// readBody returns up to limit bytes of the body, or an excerpt if limit is
-// zero, and closes it. A read error only shortens the result.
-func readBody(resp *http.Response, limit int64) []byte {
+// readBody returns up to limit bytes of the body, and closes it. A read error
+// only shortens the result.
+func readBody(resp *http.Response, limit int64, await bool) []byte {
 	defer func() { _ = resp.Body.Close() }()
 	if resp.ContentLength == 0 {
 		return nil
 	}
-	if limit > 0 {
-		body, _ := io.ReadAll(io.LimitReader(resp.Body, limit))
-		return body
+	if !await {
+		giveUp := time.AfterFunc(bodyWait, func() { _ = resp.Body.Close() })
+		defer giveUp.Stop()
 	}
-	giveUp := time.AfterFunc(bodyWait, func() { _ = resp.Body.Close() })
-	defer giveUp.Stop()
-
-	excerpt, _ := io.ReadAll(io.LimitReader(resp.Body, ExcerptBytes))
+	excerpt, _ := io.ReadAll(io.LimitReader(resp.Body, limit))
 	// Reading an ordinary body to its end lets the connection be used again.
-	if len(excerpt) == ExcerptBytes && resp.ContentLength <= maxDrainBytes {
+	if int64(len(excerpt)) == limit && resp.ContentLength <= maxDrainBytes {
 		_, _ = io.CopyN(io.Discard, resp.Body, maxDrainBytes)
 	}
 	return excerpt

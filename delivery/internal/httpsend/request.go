@@ -37,9 +37,10 @@ type Options struct {
 	// Transport may use the same context to call a service of its own.
 	TLS EndpointTLS
 	URL string
-	// WholeBodyBytes, if set, asks for that much of the response's body in
-	// place of an excerpt, and waits for it until the deadline.
-	WholeBodyBytes int64
+	// BodyBytes is how much of the response's body to return; zero means 4 KiB.
+	// It is read for half a second, or until the deadline if AwaitBody is set.
+	BodyBytes int64
+	AwaitBody bool
 }
 
 type optionsKey struct{}

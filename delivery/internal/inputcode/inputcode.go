@@ -63,6 +63,17 @@ var (
 	URLPort        = declare("url_port")
 	URLFragment    = declare("url_fragment")
 	URLNeedsEscape = declare("url_needs_escape") // a space, or another character to percent-encode
+	URLHasUser     = declare("url_has_user")     // a token URL with a user name in it
+
+	// ClientSecretNeeded asks for the client secret again, as the token URL has changed.
+	ClientSecretNeeded = declare("client_secret_needed")
+
+	CertificateUnreadable = declare("certificate_unreadable")
+	CertificateExpired    = declare("certificate_expired") // Value, the date
+	KeyUnreadable         = declare("key_unreadable")
+	KeyEncrypted          = declare("key_encrypted")
+	KeyMismatch           = declare("key_mismatch")
+	KeySize               = declare("key_size") // an RSA key outside 1,024 to 8,192 bits
 )
 
 // Error is a reason with its code, from a package that does not know which field

@@ -125,3 +125,26 @@ func ours(v signing.Verifier) check {
 		return err
 	}
 }
+
+func create(t *testing.T, tenant *delivery.Tenant, spec delivery.EndpointSpec) delivery.Endpoint {
+	t.Helper()
+	e, err := tenant.CreateEndpoint(t.Context(), spec)
+	require.NoError(t, err)
+	return e
+}
+
+// deliver enqueues an event for a tenant with one endpoint, and returns its only attempt.
+func deliver(t *testing.T, d *delivery.Dispatcher, e delivery.Event) delivery.Attempt {
+	t.Helper()
+	receipt, err := d.Enqueue(t.Context(), e)
+	require.NoError(t, err)
+	_, err = d.RunOnce(t.Context())
+	require.NoError(t, err)
+	deliveries, err := d.Tenant(e.Tenant).Deliveries(t.Context(), delivery.DeliveryQuery{EventID: receipt.EventID})
+	require.NoError(t, err)
+	require.Len(t, deliveries.Items, 1)
+	attempts, err := d.Tenant(e.Tenant).Attempts(t.Context(), delivery.AttemptQuery{DeliveryID: deliveries.Items[0].ID})
+	require.NoError(t, err)
+	require.Len(t, attempts.Items, 1)
+	return attempts.Items[0]
+}

@@ -2,7 +2,9 @@ package interop
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/outhook/outhook/delivery/contracts"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store/memory"
 	"github.com/outhook/outhook/store/sqlite"
 )
 
@@ -116,4 +119,42 @@ func TestWeVerifyWhatTheStandardWebhooksLibrarySigns(t *testing.T) {
 	verify := ours(signing.Standard())
 	assertAccepts(t, verify, signedAt(time.Now()), secret)
 	assert.ErrorIs(t, verify(signedAt(time.Now().Add(-time.Hour)), secret), signing.ErrStaleTimestamp)
+}
+
+func TestTheStandardWebhooksLibraryAnswersOurChallenge(t *testing.T) {
+	secret := signing.NewSecret()
+	webhook, err := standardwebhooks.NewWebhook(secret.Reveal())
+	require.NoError(t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		if webhook.Verify(body, req.Header) != nil {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		w.Header().Set("webhook-challenge-response", webhook.EndpointVerificationResponse(req.Header.Get("webhook-challenge")))
+	}))
+	defer server.Close()
+	tenant := newDispatcher(t, memory.New(), delivery.Contract{RequireVerification: true}).Tenant("")
+	e := create(t, tenant, delivery.EndpointSpec{URL: server.URL, Secret: secret})
+	require.True(t, e.Unverified)
+	_, err = tenant.RotateSecret(t.Context(), delivery.RotateRequest{EndpointID: e.ID}) // the receiver's secret stays live
+	require.NoError(t, err)
+
+	check, err := tenant.VerifyEndpoint(t.Context(), e.ID)
+	require.NoError(t, err)
+	assert.Empty(t, check.Error)
+	e, err = tenant.Endpoint(t.Context(), e.ID)
+	require.NoError(t, err)
+	assert.False(t, e.Unverified)
+}
+
+func TestTheStandardWebhooksLibraryAcceptsOurAnswerToAChallenge(t *testing.T) {
+	r := newRig(t, delivery.Contract{}, "")
+	req, challenge := r.send(awkwardEvent), signing.NewChallengeText()
+	req.header.Set(signing.ChallengeHeader, challenge)
+	answer, err := signing.AnswerChallenge(signing.Standard(), req.header, req.body, signing.VerifyConfig{Secrets: []signing.Secret{r.endpoint.Secret}})
+	require.NoError(t, err)
+	webhook, err := standardwebhooks.NewWebhook(r.endpoint.Secret.Reveal())
+	require.NoError(t, err)
+	assert.NoError(t, webhook.VerifyEndpointVerificationResponse(challenge, answer))
 }

@@ -1,0 +1,97 @@
+package delivery
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/scrub"
+	"github.com/outhook/outhook/signing"
+)
+
+const maxOAuthBytes = 4 << 10
+
+// OAuth2 makes an endpoint's requests carry an access token, which Outhook
+// fetches with the client credentials grant of OAuth 2.0. The zero value sends
+// none. It prints without its secret, and with only the origin of its URL.
+type OAuth2 struct {
+	// TokenURL must pass the same checks as an endpoint's URL.
+	TokenURL, ClientID string
+	// ClientSecret may be empty in an [EndpointUpdate] that keeps TokenURL as it
+	// is. The stored secret then stays.
+	ClientSecret signing.Secret
+	// Scopes are optional. An entry may hold several, separated by spaces.
+	Scopes []string
+}
+
+func oauth2Of(stored extra.OAuth2) OAuth2 {
+	return OAuth2{stored.TokenURL, stored.ClientID, signing.Secret(stored.ClientSecret), slices.Clone(stored.Scopes)}
+}
+
+// cleanOAuth2 checks o, and returns what to store in place of old.
+func (d *Dispatcher) cleanOAuth2(o OAuth2, old extra.OAuth2) (clean extra.OAuth2, err error) {
+	clean = extra.OAuth2{
+		TokenURL: strings.TrimSpace(o.TokenURL), ClientID: strings.TrimSpace(o.ClientID), ClientSecret: strings.TrimSpace(o.ClientSecret.Reveal()),
+	}
+	if clean.Scopes, err = cleanScopes(o.Scopes); err != nil {
+		return clean, err
+	}
+	if clean.TokenURL+clean.ClientID+clean.ClientSecret == "" && clean.Scopes == nil {
+		return clean, nil
+	}
+	if _, err := d.guard.CheckURL(clean.TokenURL); err != nil {
+		return clean, refuseURL("OAuth2.TokenURL", err)
+	}
+	if hasUserinfo(clean.TokenURL) {
+		return clean, refuse("OAuth2.TokenURL", inputcode.URLHasUser, "has a user name in it; give the client's id and secret in their own fields")
+	}
+	// Whoever may edit an endpoint must not be able to send its secret elsewhere.
+	if clean.TokenURL == old.TokenURL {
+		clean.ClientSecret = cmp.Or(clean.ClientSecret, old.ClientSecret)
+	}
+	switch {
+	case clean.ClientID == "":
+		return clean, refuse("OAuth2.ClientID", inputcode.Empty, "is empty")
+	case clean.ClientSecret == "" && old.TokenURL != "":
+		return clean, refuse("OAuth2.ClientSecret", inputcode.ClientSecretNeeded, "must be given again when the token URL changes")
+	case clean.ClientSecret == "" || clean.ClientSecret == scrub.Redacted:
+		return clean, refuse("OAuth2.ClientSecret", inputcode.Empty, "is empty, or is the mask of a printed secret")
+	}
+	return clean, cmp.Or(checkText("OAuth2.ClientID", clean.ClientID, maxOAuthBytes), checkSecretText("OAuth2.ClientSecret", clean.ClientSecret, maxOAuthBytes))
+}
+
+// cleanScopes splits scopes at white space, and drops repeated ones.
+func cleanScopes(scopes []string) ([]string, error) {
+	joined := strings.Join(strings.Fields(strings.Join(scopes, " ")), " ")
+	if err := checkText("OAuth2.Scopes", joined, maxOAuthBytes); err != nil {
+		return nil, err
+	}
+	var clean []string
+	for scope := range strings.FieldsSeq(joined) {
+		if !slices.Contains(clean, scope) {
+			clean = append(clean, scope)
+		}
+	}
+	return clean, nil
+}
+
+func hasUserinfo(rawURL string) bool {
+	u, err := url.Parse(rawURL)
+	return err == nil && u.User != nil
+}
+
+// checkAuthorization reports more than one source for the Authorization header.
+func (c *contract) checkAuthorization(credentials *extra.Credentials) error {
+	_, inHeader := credentials.Headers["Authorization"]
+	inURL := hasUserinfo(credentials.URL)
+	switch {
+	case inHeader && inURL:
+		return refuse("Headers", inputcode.TwoAuthorizations, "Authorization cannot be combined with a user name in the URL")
+	case credentials.OAuth2.TokenURL != "" && (inHeader || inURL || c.reserved["Authorization"]):
+		return refuse("OAuth2", inputcode.TwoAuthorizations, "cannot be combined with an Authorization header or a user name in the URL")
+	}
+	return nil
+}

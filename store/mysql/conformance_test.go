@@ -3,7 +3,6 @@ package mysql_test
 import (
 	"database/sql"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,8 +34,8 @@ func openOn(t testing.TB, pool *sql.DB) *mysql.Store {
 // emptied deletes a store's rows, which is quicker than making its tables again.
 func emptied(t *testing.T, url string, s *mysql.Store) store.Store {
 	statements := []string{"UPDATE outhook_store SET suspended = 0, extra = NULL"}
-	for table := range strings.FieldsSeq("tenants endpoints markers keys labels events deliveries attempts") {
-		statements = append(statements, "DELETE FROM outhook_"+table)
+	for _, table := range mysqltest.Tables[1:] {
+		statements = append(statements, "DELETE FROM "+table)
 	}
 	mysqltest.Exec(t, url, statements...)
 	return s

@@ -68,72 +68,72 @@ func skewedNode(t *testing.T, db database, year int, send delivery.TransportFunc
 	})
 }
 
-func TestOnPostgreSQLANodeYearsAheadTakesNoLiveLeaseAndNothingEarly(t *testing.T) {
-	t.Parallel()
-	db := newPostgres(t)
-	release := make(chan struct{})
-	defer close(release)
-	rc := newReceiver(t, func(*request) int {
-		<-release
-		return http.StatusNoContent
-	})
-	// With its one worker taken, this node leaves the rest to the other.
-	d := running(t, db.open(t), delivery.Config{Workers: 1})
-	rc.subscribe(d.Tenant("acme"), "shop")
-	enqueue(t, d, event("acme", "leased"))
-	await(t, "the lease is taken", func() bool { return len(rc.seen()) == 1 })
-	tomorrow := event("acme", "tomorrow")
-	tomorrow.SendAt = time.Now().Add(24 * time.Hour)
-	enqueue(t, d, tomorrow)
+func TestOnAServerANodeYearsAheadTakesNoLiveLeaseAndNothingEarly(t *testing.T) {
+	onServers(t, func(t *testing.T, db database) {
+		release := make(chan struct{})
+		defer close(release)
+		rc := newReceiver(t, func(*request) int {
+			<-release
+			return http.StatusNoContent
+		})
+		// With its one worker taken, this node leaves the rest to the other.
+		d := running(t, db.open(t), delivery.Config{Workers: 1})
+		rc.subscribe(d.Tenant("acme"), "shop")
+		enqueue(t, d, event("acme", "leased"))
+		await(t, "the lease is taken", func() bool { return len(rc.seen()) == 1 })
+		tomorrow := event("acme", "tomorrow")
+		tomorrow.SendAt = time.Now().Add(24 * time.Hour)
+		enqueue(t, d, tomorrow)
 
-	var sent []string
-	skewedNode(t, db, 2200, func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
-		sent = append(sent, req.EventID)
-		return &delivery.Response{Status: http.StatusBadGateway}, nil
-	}, func(t *testing.T, ahead *delivery.Dispatcher) {
-		enqueue(t, ahead, event("acme", "due"))
-		result := runOnce(t, ahead)
-		assert.Equal(t, 1, result.Attempts)
-		assert.Zero(t, result.Pruned)
-	})
+		var sent []string
+		skewedNode(t, db, 2200, func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
+			sent = append(sent, req.EventID)
+			return &delivery.Response{Status: http.StatusBadGateway}, nil
+		}, func(t *testing.T, ahead *delivery.Dispatcher) {
+			enqueue(t, ahead, event("acme", "due"))
+			result := runOnce(t, ahead)
+			assert.Equal(t, 1, result.Attempts)
+			assert.Zero(t, result.Pruned)
+		})
 
-	assert.Equal(t, []string{"due"}, sent)
-	all := deliveries(t, d.Tenant("acme"))
-	require.Len(t, all, 3)
-	assert.Equal(t, delivery.StatusInFlight, all[0].Status)
-	assert.Equal(t, 1, all[0].Attempts)
-	assert.WithinDuration(t, time.Now(), all[2].CreatedAt, time.Hour)
-	assert.WithinDuration(t, time.Now(), all[2].NextRetryAt, time.Hour)
+		assert.Equal(t, []string{"due"}, sent)
+		all := deliveries(t, d.Tenant("acme"))
+		require.Len(t, all, 3)
+		assert.Equal(t, delivery.StatusInFlight, all[0].Status)
+		assert.Equal(t, 1, all[0].Attempts)
+		assert.WithinDuration(t, time.Now(), all[2].CreatedAt, time.Hour)
+		assert.WithinDuration(t, time.Now(), all[2].NextRetryAt, time.Hour)
+	})
 }
 
-func TestOnPostgreSQLANodeYearsBehindKeepsItsLease(t *testing.T) {
-	t.Parallel()
-	db := newPostgres(t)
-	rc := newReceiver(t, nil)
-	d := dispatcher(t, db.open(t), delivery.Config{})
-	rc.subscribe(d.Tenant("acme"), "shop")
-	enqueue(t, d, event("acme", "leased"))
+func TestOnAServerANodeYearsBehindKeepsItsLease(t *testing.T) {
+	onServers(t, func(t *testing.T, db database) {
+		rc := newReceiver(t, nil)
+		d := dispatcher(t, db.open(t), delivery.Config{})
+		rc.subscribe(d.Tenant("acme"), "shop")
+		enqueue(t, d, event("acme", "leased"))
 
-	// The rival looks for work, on the real clock, during the request.
-	sending, looked := make(chan struct{}), make(chan error)
-	go func() {
-		select {
-		case <-sending:
-			_, err := d.RunOnce(t.Context())
-			looked <- err
-		case <-t.Context().Done():
-		}
-	}()
-	skewedNode(t, db, 2000, func(context.Context, *delivery.Request) (*delivery.Response, error) {
-		close(sending)
-		return &delivery.Response{Status: http.StatusNoContent}, <-looked
-	}, func(t *testing.T, behind *delivery.Dispatcher) {
-		assert.Equal(t, 1, runOnce(t, behind).Succeeded)
+		// The rival looks for work, on the real clock, during the request.
+		sending, looked := make(chan struct{}), make(chan error)
+		go func() {
+			select {
+			case <-sending:
+				_, err := d.RunOnce(t.Context())
+				looked <- err
+			case <-t.Context().Done():
+			}
+		}()
+		skewedNode(t, db, 2000, func(context.Context, *delivery.Request) (*delivery.Response, error) {
+			close(sending)
+			return &delivery.Response{Status: http.StatusNoContent}, <-looked
+		}, func(t *testing.T, behind *delivery.Dispatcher) {
+			assert.Equal(t, 1, runOnce(t, behind).Succeeded)
+		})
+
+		assert.Empty(t, rc.seen())
+		log, err := d.Tenant("acme").Attempts(t.Context(), delivery.AttemptQuery{EndpointID: "shop"})
+		require.NoError(t, err)
+		require.Len(t, log.Items, 1)
+		assert.WithinDuration(t, time.Now(), log.Items[0].StartedAt, time.Hour)
 	})
-
-	assert.Empty(t, rc.seen())
-	log, err := d.Tenant("acme").Attempts(t.Context(), delivery.AttemptQuery{EndpointID: "shop"})
-	require.NoError(t, err)
-	require.Len(t, log.Items, 1)
-	assert.WithinDuration(t, time.Now(), log.Items[0].StartedAt, time.Hour)
 }

@@ -73,7 +73,7 @@ func meteredPostgres(t *testing.T) (sqlStore, func() int) {
 // onBothMetered runs test on each store. Cost returns how much its argument read.
 func onBothMetered(t *testing.T, test func(t *testing.T, s sqlStore, cost func(func()) int)) {
 	t.Parallel()
-	for name, metered := range map[string]func(*testing.T) (sqlStore, func() int){"sqlite": meteredSQLite, "postgres": meteredPostgres} {
+	for name, metered := range map[string]func(*testing.T) (sqlStore, func() int){"sqlite": meteredSQLite, "postgres": meteredPostgres, "mysql": meteredMySQL} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, meter := metered(t)

@@ -28,6 +28,8 @@ type host struct {
 	start func(context.Context) (*hostTx, error)
 	// db reads the orders.
 	db *sql.DB
+	// blocked is a query for whether a caller is waiting for another transaction.
+	blocked string
 }
 
 type hostTx struct {
@@ -110,6 +112,7 @@ func (h *host) useSQL(db *sql.DB, appender func(*sql.Tx) store.Appender) {
 }
 
 func (h *host) usePgx(url string, mode pgx.QueryExecMode) store.Store {
+	h.blocked = "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 	s := h.inOwnSchema(url)
 	config, err := pgxpool.ParseConfig(url)
 	require.NoError(h.t, err)

@@ -18,7 +18,9 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/mysqltest"
 	"github.com/outhook/outhook/store/internal/pgtest"
+	"github.com/outhook/outhook/store/mysql"
 	"github.com/outhook/outhook/store/postgres"
 	"github.com/outhook/outhook/store/sqlite"
 )
@@ -41,10 +43,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
-	os.Exit(pgtest.Main(m))
+	os.Exit(mysqltest.Main(func() int { return pgtest.Main(m) }))
 }
 
-// database is the path of a SQLite file or the URL of a PostgreSQL database.
+// database is the path of a SQLite file or the URL of a PostgreSQL or MySQL database.
 type database string
 
 type sqlStore interface {
@@ -52,11 +54,15 @@ type sqlStore interface {
 	Close() error
 }
 
-func (db database) isPostgres() bool { return strings.Contains(string(db), "://") }
+func (db database) isPostgres() bool { return strings.HasPrefix(string(db), "postgres") }
+func (db database) isMySQL() bool    { return strings.HasPrefix(string(db), "mysql://") }
 
 func (db database) connect(ctx context.Context) (sqlStore, error) {
 	if db.isPostgres() {
 		return postgres.Open(ctx, string(db), postgres.Config{})
+	}
+	if db.isMySQL() {
+		return mysql.Open(ctx, string(db), mysql.Config{})
 	}
 	return sqlite.Open(ctx, string(db), sqlite.Config{})
 }
@@ -84,6 +90,21 @@ func onBoth(t *testing.T, test func(t *testing.T, db database)) {
 		t.Parallel()
 		test(t, newPostgres(t))
 	})
+	t.Run("mysql", func(t *testing.T) {
+		t.Parallel()
+		test(t, newMySQL(t))
+	})
+}
+
+// onServers runs test on the databases that have a clock and locks of their own.
+func onServers(t *testing.T, test func(t *testing.T, db database)) {
+	t.Parallel()
+	for name, newDatabase := range map[string]func(*testing.T) database{"postgres": newPostgres, "mysql": newMySQL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newDatabase(t))
+		})
+	}
 }
 
 // quickRetries is the default policy with every wait cut to milliseconds.

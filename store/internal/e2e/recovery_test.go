@@ -124,6 +124,9 @@ func errorOf[T any](_ T, err error) error { return err }
 // contents is all that a thief would get: SQLite's files, or a dump.
 func (db database) contents(t *testing.T) (all []byte) {
 	t.Helper()
+	if db.isMySQL() {
+		return db.mysqlContents(t)
+	}
 	if db.isPostgres() {
 		// Escaped, bytea shows text as text.
 		dump := exec.Command(pgtest.Bin(t, "pg_dump"), "--no-owner", "--dbname", string(db))

@@ -17,6 +17,9 @@ import (
 // the tools that the manual names.
 func (db database) backedUp(t *testing.T) database {
 	t.Helper()
+	if db.isMySQL() {
+		return db.mysqlCopy(t)
+	}
 	if db.isPostgres() {
 		restored := newPostgres(t)
 		restore := exec.Command(pgtest.Bin(t, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", string(restored))

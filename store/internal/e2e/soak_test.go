@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outhook/outhook/store/internal/mysqltest"
 	"github.com/outhook/outhook/store/internal/pgtest"
 )
 
@@ -32,6 +33,17 @@ func TestSoakKeepsEveryPromiseUnderMixedFaults(t *testing.T) {
 		cluster := pgtest.StartCluster(t)
 		runSoak(t, database(cluster.URL()), cluster)
 	})
+	t.Run("mysql", func(t *testing.T) {
+		mysqltest.Long(t)
+		server := mysqltest.StartServer(t)
+		runSoak(t, database(server.URL()), server)
+	})
+}
+
+// server is a database server that a test has to itself.
+type server interface {
+	Restart(testing.TB)
+	Crash(testing.TB)
 }
 
 type fault int
@@ -47,13 +59,13 @@ const (
 
 type soak struct {
 	*fleet
-	cluster *pgtest.Cluster // nil for SQLite
+	cluster server // nil for SQLite
 	random  *rand.Rand
 	// frozen waits until each node runs again.
 	frozen []sync.WaitGroup
 }
 
-func runSoak(t *testing.T, db database, cluster *pgtest.Cluster) {
+func runSoak(t *testing.T, db database, cluster server) {
 	began := time.Now()
 	w := shortLeases(*soakEvents)
 	w.Seed, w.Lanes, w.Tenants, w.Attempts, w.StoreErrors = *soakSeed, 96, 48, 6, 0.02
@@ -172,17 +184,11 @@ func (s *soak) fillDisk() {
 	// These events are kept for the fault, as the others may all be in already.
 	more := min(horizon+s.w.Lanes, s.w.Events)
 	if s.cluster != nil {
-		s.onPostgres(`CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
-			$$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$`)
-		tables := []string{"outhook_attempts", "outhook_events"}
-		for _, table := range tables {
-			s.onPostgres(fmt.Sprintf("CREATE TRIGGER no_space AFTER INSERT ON %s EXECUTE FUNCTION no_space()", table))
-		}
+		mendAttempts, mendEvents := s.refuseInserts("outhook_attempts"), s.refuseInserts("outhook_events")
 		s.allow(more)
 		s.await("the full disk causes errors", hurt)
-		for _, table := range tables {
-			s.onPostgres("DROP TRIGGER no_space ON " + table)
-		}
+		mendAttempts()
+		mendEvents()
 		return
 	}
 
@@ -196,6 +202,19 @@ func (s *soak) fillDisk() {
 	s.tell(command{Horizon: more, DiskSize: 1})
 	s.await("the full disk causes errors", hurt)
 	s.allow(more)
+}
+
+// refuseInserts has a table raise the server's error for a full disk.
+func (s *soak) refuseInserts(table string) (mend func()) {
+	if s.db.isMySQL() {
+		mysqltest.Exec(s.t, string(s.db), fmt.Sprintf(`CREATE TRIGGER no_space_%[1]s AFTER INSERT ON %[1]s FOR EACH ROW
+			SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114, MESSAGE_TEXT = 'The table is full'`, table))
+		return func() { mysqltest.Exec(s.t, string(s.db), "DROP TRIGGER no_space_"+table) }
+	}
+	s.onPostgres(`CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
+		$$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$`)
+	s.onPostgres(fmt.Sprintf("CREATE TRIGGER no_space AFTER INSERT ON %s EXECUTE FUNCTION no_space()", table))
+	return func() { s.onPostgres("DROP TRIGGER no_space ON " + table) }
 }
 
 func (s *soak) onPostgres(statement string) {

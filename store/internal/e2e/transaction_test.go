@@ -16,7 +16,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 )
 
-var allHosts = slices.Concat(sqliteHosts, postgresHosts)
+var allHosts = slices.Concat(sqliteHosts, postgresHosts, mysqlHosts)
 
 func keyed(id, idempotencyKey string) delivery.Event {
 	e := event("acme", id)
@@ -158,8 +158,8 @@ func lateCommit(ctx context.Context, h *host, id string, delay time.Duration, co
 	return tx.commit()
 }
 
-func TestOnPostgreSQLAnOpenTransactionStallsNothingAndTheFeedFindsItLater(t *testing.T) {
-	onHosts(t, postgresHosts, func(t *testing.T, h *host) {
+func TestOnAServerAnOpenTransactionStallsNothingAndTheFeedFindsItLater(t *testing.T) {
+	onHosts(t, slices.Concat(postgresHosts, mysqlHosts), func(t *testing.T, h *host) {
 		acme := h.d.Tenant("acme")
 		slow, quick := event("acme", "slow"), event("acme", "quick")
 		slow.OrderingKey, quick.OrderingKey = "order", "order"
@@ -187,8 +187,8 @@ func TestOnPostgreSQLAnOpenTransactionStallsNothingAndTheFeedFindsItLater(t *tes
 	})
 }
 
-func TestOnPostgreSQLCallersWaitingForAnOpenTransactionsKeyDelayNobodyElse(t *testing.T) {
-	onHosts(t, postgresHosts[:1], func(t *testing.T, h *host) {
+func TestOnAServerCallersWaitingForAnOpenTransactionsKeyDelayNobodyElse(t *testing.T) {
+	onHosts(t, slices.Concat(postgresHosts[:1], mysqlHosts[:1]), func(t *testing.T, h *host) {
 		// There are more waiters than the store has connections.
 		const waiters = 12
 		committed, undone := h.begin(), h.begin()
@@ -205,8 +205,7 @@ func TestOnPostgreSQLCallersWaitingForAnOpenTransactionsKeyDelayNobodyElse(t *te
 			})
 		}
 		await(t, "a caller is waiting", func() (blocked bool) {
-			require.NoError(t, h.db.QueryRowContext(t.Context(),
-				"SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'").Scan(&blocked))
+			require.NoError(t, h.db.QueryRowContext(t.Context(), h.blocked).Scan(&blocked))
 			return blocked
 		})
 
@@ -237,10 +236,10 @@ func TestOnPostgreSQLCallersWaitingForAnOpenTransactionsKeyDelayNobodyElse(t *te
 	})
 }
 
-func TestOnPostgreSQLAnEventThatCommitsAfterItsTenantIsErasedDiesUnsent(t *testing.T) {
+func TestOnAServerAnEventThatCommitsAfterItsTenantIsErasedDiesUnsent(t *testing.T) {
 	for name, recreate := range map[string]bool{"and stays away": false, "and comes back": true} {
 		t.Run(name, func(t *testing.T) {
-			onHosts(t, postgresHosts[:1], func(t *testing.T, h *host) {
+			onHosts(t, slices.Concat(postgresHosts[:1], mysqlHosts[:1]), func(t *testing.T, h *host) {
 				acme := h.d.Tenant("acme")
 				ordered := event("acme", "ordered")
 				ordered.OrderingKey = "order"

@@ -155,3 +155,21 @@ func Long(t testing.TB) {
 		t.Skip("set " + longVariable + "=1 to run this")
 	}
 }
+
+// Tables are the store's.
+var Tables = strings.Fields(`outhook_store outhook_tenants outhook_endpoints outhook_markers outhook_keys outhook_labels
+	outhook_events outhook_deliveries outhook_attempts outhook_positions`)
+
+// RowsRead returns how many rows and index entries a pool's only connection has read.
+func RowsRead(t testing.TB, pool *sql.DB) (total int) {
+	t.Helper()
+	rows, err := pool.QueryContext(t.Context(), `SHOW SESSION STATUS WHERE variable_name LIKE 'Handler_read%' OR variable_name = 'Handler_icp_attempts'`)
+	require.NoError(t, err)
+	for rows.Next() {
+		var n int
+		require.NoError(t, rows.Scan(new(string), &n))
+		total += n
+	}
+	require.NoError(t, rows.Err())
+	return total
+}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -56,8 +55,8 @@ func keyspaceURL(t testing.TB) string {
 	keyspace := <-shared.vitess.free
 	url := shared.vitess.url(keyspace)
 	t.Cleanup(func() {
-		for _, table := range strings.Fields("store tenants endpoints markers keys labels events deliveries attempts positions") {
-			assert.NoError(t, execute(url, "DROP TABLE IF EXISTS outhook_"+table))
+		for _, table := range Tables {
+			assert.NoError(t, execute(url, "DROP TABLE IF EXISTS "+table))
 		}
 		shared.vitess.free <- keyspace
 	})

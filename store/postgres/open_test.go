@@ -18,7 +18,7 @@ import (
 )
 
 // newDatabase returns the URL of an empty database, and a host's pool on it.
-func newDatabase(t *testing.T) (string, *pgxpool.Pool) {
+func newDatabase(t testing.TB) (string, *pgxpool.Pool) {
 	t.Helper()
 	address := pgtest.URL(t)
 	pool, err := pgxpool.New(t.Context(), address)
@@ -27,13 +27,13 @@ func newDatabase(t *testing.T) (string, *pgxpool.Pool) {
 	return address, pool
 }
 
-func execute(t *testing.T, pool *pgxpool.Pool, statements string) {
+func execute(t testing.TB, pool *pgxpool.Pool, statements string) {
 	t.Helper()
 	_, err := pool.Exec(t.Context(), statements)
 	require.NoError(t, err)
 }
 
-func value(t *testing.T, pool *pgxpool.Pool, query string) (v string) {
+func value(t testing.TB, pool *pgxpool.Pool, query string) (v string) {
 	t.Helper()
 	require.NoError(t, pool.QueryRow(t.Context(), "SELECT coalesce(("+query+")::text, '')").Scan(&v))
 	return v

@@ -38,9 +38,10 @@ type Cluster struct {
 
 // StartCluster starts a cluster for this test alone, with fsync on, and removes
 // it when the test ends. It never uses OUTHOOK_TEST_POSTGRES.
-func StartCluster(t testing.TB) *Cluster {
+// Each setting is given as name=value.
+func StartCluster(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	c, err := newCluster(serverBinDir(t))
+	c, err := newCluster(serverBinDir(t), settings...)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, c.remove()) })
 	return c
@@ -64,6 +65,34 @@ func (c *Cluster) Crash(t testing.TB) {
 	t.Helper()
 	require.NoError(t, c.stop("immediate"))
 	require.NoError(t, c.start(c.port))
+}
+
+// Standby starts a server that follows c by streaming replication, with the same
+// user and password, and removes it when the test ends.
+func (c *Cluster) Standby(t testing.TB) *Cluster {
+	t.Helper()
+	home, err := testserver.NewDir()
+	require.NoError(t, err)
+	standby := &Cluster{bin: c.bin, settings: c.settings, password: c.password, home: home}
+	t.Cleanup(func() { require.NoError(t, standby.remove()) })
+	require.NoError(t, home.Run(filepath.Join(c.bin, "pg_basebackup"),
+		"--dbname="+c.URL(), "--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"))
+	standby.port, err = testserver.OnFreePort(standby.start)
+	require.NoError(t, err)
+	return standby
+}
+
+// Promote makes a standby a primary, and returns once it takes writes.
+func (c *Cluster) Promote(t testing.TB) {
+	t.Helper()
+	require.NoError(t, c.home.Run(filepath.Join(c.bin, "pg_ctl"), "promote", "--pgdata=data", "--timeout=120"))
+}
+
+// TurnReadOnly makes the server refuse writes, and leaves its sessions open.
+func (c *Cluster) TurnReadOnly(t testing.TB) {
+	t.Helper()
+	require.NoError(t, execute(c.URL(), "ALTER SYSTEM SET default_transaction_read_only = on"))
+	require.NoError(t, execute(c.URL(), "SELECT pg_reload_conf()"))
 }
 
 func newCluster(bin string, settings ...string) (*Cluster, error) {
@@ -108,7 +137,7 @@ func (c *Cluster) start(port int) error {
 		args = append(args, "-c", setting)
 	}
 	// SIGQUIT is PostgreSQL's immediate shutdown, which also frees its shared memory.
-	server, err := c.home.Serve("is ready to accept connections", syscall.SIGQUIT, filepath.Join(c.bin, "postgres"), args...)
+	server, err := c.home.Serve("is ready to accept", syscall.SIGQUIT, filepath.Join(c.bin, "postgres"), args...)
 	c.server = server
 	return err
 }

@@ -1,0 +1,188 @@
+package postgres_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/postgres"
+)
+
+// await polls done. Only a fault uses up its time.
+func await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for giveUp := time.Now().Add(90 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(giveUp), "gave up waiting until %s", what)
+	}
+}
+
+func putEndpoint(t testing.TB, s store.Store, tenant, id string, extra []byte) store.Key {
+	t.Helper()
+	key := store.Key{Tenant: tenant, ID: id}
+	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(slot store.Slot) (store.Endpoint, error) {
+		return store.Endpoint{Tenant: tenant, ID: id, CreatedAt: slot.Now, Extra: extra}, nil
+	}}))
+	return key
+}
+
+// addEndpoints gives each of some tenants many endpoints at once.
+func addEndpoints(t testing.TB, pool *pgxpool.Pool, each int, tenants ...string) {
+	t.Helper()
+	_, err := pool.Exec(t.Context(), `INSERT INTO outhook_endpoints (tenant, id, disabled_reason, paused, failures, created_at, not_before)
+		SELECT tenant, 'ep' || n, '', false, 0, now(), '2000-01-01' FROM unnest($1::text[]) tenant, generate_series(1, $2::int) n`, tenants, each)
+	require.NoError(t, err)
+}
+
+// toEveryEndpoint is a request that gives each event a delivery, with the status, to each endpoint.
+func toEveryEndpoint(status store.Status, events ...store.Event) store.AppendRequest {
+	for i := range events {
+		if events[i].ID == "" {
+			events[i].ID = rand.Text()
+		}
+	}
+	return store.AppendRequest{Events: events, Route: func(i int, r store.Routing) (ds []store.Delivery, _ error) {
+		for _, e := range r.Endpoints {
+			ds = append(ds, store.Delivery{ID: events[i].ID + e.ID, EndpointID: e.ID, Status: status, DueAt: r.Now, UpdatedAt: r.Now})
+		}
+		return ds, nil
+	}}
+}
+
+func enqueue(t testing.TB, s store.Appender, events ...store.Event) store.AppendResult {
+	t.Helper()
+	result, err := s.Append(t.Context(), toEveryEndpoint(store.StatusPending, events...))
+	require.NoError(t, err)
+	return result
+}
+
+// advance is an update's callback that finishes what is in flight, and claims
+// what is due and the successors.
+func advance(now time.Time, views []store.View) ([]store.Change, error) {
+	changes := make([]store.Change, len(views))
+	for i, v := range views {
+		c := &changes[i]
+		c.Endpoint = v.Endpoint
+		for _, d := range v.InFlight {
+			d.Status, d.UpdatedAt = store.StatusSucceeded, now
+			c.Deliveries = append(c.Deliveries, d)
+			c.Attempts = append(c.Attempts, store.Attempt{DeliverySeq: d.Seq, DeliveryID: d.ID, Tenant: d.Tenant, EndpointID: d.EndpointID, Number: 1, StartedAt: now})
+		}
+		for _, d := range append(v.Due, v.Successors...) {
+			d.Status, d.DueAt = store.StatusInFlight, now.Add(time.Hour)
+			c.Deliveries = append(c.Deliveries, d)
+		}
+	}
+	return changes, nil
+}
+
+// step runs advance on some endpoints, and returns the events that it claimed.
+func step(t testing.TB, s store.Store, keys ...store.Key) map[int64]store.Event {
+	t.Helper()
+	req := store.UpdateRequest{Apply: advance}
+	for _, key := range keys {
+		req.Targets = append(req.Targets, store.Target{Key: key, Due: 100, IfFree: true, Successors: true})
+	}
+	result, err := s.Update(t.Context(), req)
+	require.NoError(t, err)
+	return result.Events
+}
+
+// recorder is a tracer that keeps the statements of each round trip.
+type recorder struct {
+	mu    sync.Mutex
+	trips [][]pgx.QueuedQuery
+}
+
+func (r *recorder) TraceBatchStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceBatchStartData) context.Context {
+	var trip []pgx.QueuedQuery
+	for _, q := range data.Batch.QueuedQueries {
+		trip = append(trip, pgx.QueuedQuery{SQL: q.SQL, Arguments: q.Arguments})
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(trip) > 1 { // A lone statement is the work of the store's own goroutines.
+		r.trips = append(r.trips, trip)
+	}
+	return ctx
+}
+
+func (*recorder) TraceBatchQuery(context.Context, *pgx.Conn, pgx.TraceBatchQueryData) {}
+func (*recorder) TraceBatchEnd(context.Context, *pgx.Conn, pgx.TraceBatchEndData)     {}
+func (*recorder) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData)     {}
+func (*recorder) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+// during returns the round trips that f makes.
+func (r *recorder) during(f func()) [][]pgx.QueuedQuery {
+	r.mu.Lock()
+	r.trips = nil
+	r.mu.Unlock()
+	f()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.trips
+}
+
+func openRecorded(t testing.TB, address string) (*postgres.Store, *recorder) {
+	t.Helper()
+	config, err := pgxpool.ParseConfig(address)
+	require.NoError(t, err)
+	r := &recorder{}
+	config.ConnConfig.Tracer = r
+	return onPool(t, config), r
+}
+
+// onPool opens a store on a pool of the application's.
+func onPool(t testing.TB, config *pgxpool.Config) *postgres.Store {
+	t.Helper()
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(t.Context()), config)
+	require.NoError(t, err)
+	t.Cleanup(pool.Close)
+	s, err := postgres.New(t.Context(), pool, postgres.Config{})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+// buffers runs statements again, in a transaction that it rolls back, and returns
+// how many pages they touch.
+func buffers(t testing.TB, pool *pgxpool.Pool, trips [][]pgx.QueuedQuery) (pages int) {
+	t.Helper()
+	tx, err := pool.Begin(t.Context())
+	require.NoError(t, err)
+	defer func() { require.NoError(t, tx.Rollback(t.Context())) }()
+	for _, trip := range trips {
+		for _, q := range trip {
+			if strings.HasPrefix(q.SQL, "BEGIN") || q.SQL == "COMMIT" {
+				continue
+			}
+			var plans []struct {
+				Plan struct {
+					Hit  int `json:"Shared Hit Blocks"`
+					Read int `json:"Shared Read Blocks"`
+				}
+			}
+			require.NoError(t, tx.QueryRow(t.Context(), "EXPLAIN (ANALYZE, BUFFERS, TIMING off, FORMAT JSON) "+q.SQL, q.Arguments...).Scan(&plans))
+			pages += plans[0].Plan.Hit + plans[0].Plan.Read
+		}
+	}
+	return pages
+}
+
+func numbered(prefix string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s%05d", prefix, i)
+	}
+	return names
+}

@@ -33,8 +33,8 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestThousandsOfCancelledCallsLeaveEachEventWholeOrAbsentAndNoLockHeld(t *testing.T) {
 	for name, opener := range map[string]func(*testing.T, string) store.Store{
-		"on its own pool":  func(t *testing.T, path string) store.Store { return open(t, path) },
-		"on a host's pool": func(t *testing.T, path string) store.Store { return onPool(t, hostPool(t, path)) },
+		"on its own pool":          func(t *testing.T, path string) store.Store { return open(t, path) },
+		"on an application's pool": func(t *testing.T, path string) store.Store { return onPool(t, appPool(t, path)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := tempFile(t)
@@ -62,7 +62,7 @@ func TestThousandsOfCancelledCallsLeaveEachEventWholeOrAbsentAndNoLockHeld(t *te
 			}
 
 			// A snapshot left open would keep the log from ever being emptied.
-			db := hostPool(t, path+"?_pragma=busy_timeout(30000)")
+			db := appPool(t, path+"?_pragma=busy_timeout(30000)")
 			assert.Equal(t, fmt.Sprint(2*len(rows)), value(t, db, "SELECT count(*) FROM outhook_events"))
 			var busy, frames int
 			require.NoError(t, db.QueryRowContext(t.Context(), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, new(int)))

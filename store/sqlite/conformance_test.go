@@ -20,8 +20,8 @@ func open(t testing.TB, path string) *sqlite.Store {
 	return s
 }
 
-// hostPool opens the file as a host would, with none of the store's settings.
-func hostPool(t testing.TB, dsn string) *sql.DB {
+// appPool opens the file as an application would, with none of the store's settings.
+func appPool(t testing.TB, dsn string) *sql.DB {
 	t.Helper()
 	db, err := sql.Open("sqlite", dsn)
 	require.NoError(t, err)
@@ -35,9 +35,9 @@ func TestAStoreOnItsOwnFileKeepsTheContract(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store { return open(t, tempFile(t)) })
 }
 
-func TestAStoreOnAHostsSingleConnectionKeepsTheContract(t *testing.T) {
+func TestAStoreOnAnApplicationsSingleConnectionKeepsTheContract(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store {
-		db := hostPool(t, tempFile(t))
+		db := appPool(t, tempFile(t))
 		db.SetMaxOpenConns(1)
 		s, err := sqlite.New(t.Context(), db, sqlite.Config{})
 		require.NoError(t, err)

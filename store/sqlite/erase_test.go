@@ -28,7 +28,7 @@ func TestAResultThatArrivesDuringAnEraseLeavesNoAttemptBehind(t *testing.T) {
 	require.NoError(t, err)
 
 	var events, attempts int
-	require.NoError(t, hostPool(t, path).QueryRowContext(ctx,
+	require.NoError(t, appPool(t, path).QueryRowContext(ctx,
 		"SELECT (SELECT count(*) FROM outhook_events), (SELECT count(*) FROM outhook_attempts)").Scan(&events, &attempts))
 	assert.Equal(t, 1, events)
 	assert.Zero(t, attempts)

@@ -19,7 +19,7 @@ func orExit[T any](v T, err error) T {
 	return v
 }
 
-// An event in the host's transaction exists only if that commits.
+// An event in the application's transaction exists only if that commits.
 func ExampleStore_Tx() {
 	ctx, dir := context.Background(), orExit(os.MkdirTemp("", "example"))
 	defer func() { _ = os.RemoveAll(dir) }()

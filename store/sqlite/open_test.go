@@ -73,7 +73,7 @@ func editedFile(t *testing.T, statements string) string {
 	s := open(t, path)
 	require.NoError(t, suspend(t, s, "acme"))
 	require.NoError(t, s.Close())
-	db := hostPool(t, path)
+	db := appPool(t, path)
 	execute(t, db, statements)
 	require.NoError(t, db.Close())
 	return path
@@ -125,7 +125,7 @@ func TestAPathThatCannotHoldADurableStoreIsRefusedAndCreatesNothing(t *testing.T
 	}
 	assert.Empty(t, namesIn(t, dir))
 
-	_, err := sqlite.New(t.Context(), hostPool(t, ":memory:"), sqlite.Config{})
+	_, err := sqlite.New(t.Context(), appPool(t, ":memory:"), sqlite.Config{})
 	assert.ErrorContains(t, err, "must be a file")
 }
 
@@ -141,7 +141,7 @@ func TestASchemaThatHasMovedOnIsRefusedAndLeftAlone(t *testing.T) {
 
 func TestAStrangersTableOfTheSameNameIsRefusedAndLeftAlone(t *testing.T) {
 	path := tempFile(t)
-	db := hostPool(t, path)
+	db := appPool(t, path)
 	execute(t, db, "CREATE TABLE outhook_store (name TEXT)")
 	require.NoError(t, db.Close())
 	requireRefused(t, path, "does not hold an Outhook schema version")
@@ -162,7 +162,7 @@ func TestReplicasThatStartTogetherAllSucceedAndMigrateOnce(t *testing.T) {
 		}
 		replicas.Wait()
 
-		assert.Equal(t, "1", value(t, hostPool(t, path), "SELECT count(*) FROM outhook_store"))
+		assert.Equal(t, "1", value(t, appPool(t, path), "SELECT count(*) FROM outhook_store"))
 		s := open(t, path)
 		for _, tenant := range tenants {
 			assert.True(t, suspended(t, s, tenant))
@@ -179,5 +179,5 @@ func TestANewerSchemaThatStillSuitsThisReleaseIsUsedAsItIs(t *testing.T) {
 	feed, err := s.Events(t.Context(), store.EventQuery{Tenant: "acme", Limit: 10})
 	require.NoError(t, err)
 	assert.Len(t, feed.Events, 1)
-	assert.Equal(t, "1000", value(t, hostPool(t, path), "SELECT version FROM outhook_store"))
+	assert.Equal(t, "1000", value(t, appPool(t, path), "SELECT version FROM outhook_store"))
 }

@@ -112,5 +112,7 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 // then writes if another connection has committed in between.
 func (s *Store) Tx(tx *sql.Tx) store.Appender { return s.methods.Tx(tx) }
 
-// Close finishes the writes under way and releases the database.
+// Close finishes the writes under way and releases the database. If a store from
+// [Open] has erased events with EraseEvents, Close first reads through the
+// history to overwrite any old copies of them, which takes a while in a large file.
 func (s *Store) Close() error { return s.methods.Close() }

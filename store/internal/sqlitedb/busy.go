@@ -46,9 +46,9 @@ func extendedCode(err error) int {
 		return coded.Code()
 	}
 	for ; err != nil; err = errors.Unwrap(err) {
-		var code reflect.Value
 		v := reflect.ValueOf(err)
-		if method := v.MethodByName("ExtendedCode"); method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 { // ncruces
+		code := v                                                                                                                    // ncruces, when there is no more to say than the code
+		if method := v.MethodByName("ExtendedCode"); method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 { // ncruces otherwise
 			code = method.Call(nil)[0]
 		} else if v.Kind() == reflect.Struct { // mattn
 			code = v.FieldByName("ExtendedCode")

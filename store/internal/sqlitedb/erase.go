@@ -36,7 +36,10 @@ func (s *Store) EraseEvents(ctx context.Context, req store.EraseEventsRequest) (
 				return result, err
 			}
 		}
-		return w.erase(req.Tenant, seqs, args, req.Limit)
+		if result, err = w.erase(req.Tenant, seqs, args, req.Limit); result.Erased > 0 {
+			s.erasedEvents.Store(true)
+		}
+		return result, err
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/outhook/outhook/store"
@@ -43,6 +44,9 @@ type Store struct {
 	ready, claimedEvents, lastDelivery *sql.Stmt
 	// inTx tells Watch that an application's transaction is about to commit.
 	inTx chan struct{}
+
+	// erasedEvents makes Close scrub the file.
+	erasedEvents atomic.Bool
 
 	// closing ends when Close is called.
 	closing  context.Context
@@ -117,11 +121,14 @@ func (s *Store) start(ctx context.Context, skipMigrations bool) {
 	if !skipMigrations && s.spansAreBehind(ctx) {
 		background.Go(s.catchUpSpans)
 	}
-	s.closeAll = sync.OnceValue(func() error {
+	s.closeAll = sync.OnceValue(func() (err error) {
+		if s.writer != nil && s.erasedEvents.Load() {
+			err = s.scrub()
+		}
 		stop()
 		background.Wait()
 		s.writes.Close()
-		return s.release()
+		return errors.Join(err, s.release())
 	})
 }
 

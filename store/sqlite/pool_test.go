@@ -21,9 +21,9 @@ func onPool(t *testing.T, db *sql.DB) *sqlite.Store {
 	return s
 }
 
-func TestTheHostsTablesAndUserVersionAreLeftAlone(t *testing.T) {
+func TestTheApplicationsTablesAndUserVersionAreLeftAlone(t *testing.T) {
 	path := tempFile(t)
-	db := hostPool(t, path)
+	db := appPool(t, path)
 	execute(t, db, `PRAGMA user_version = 42; PRAGMA application_id = 7;
 		CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT); INSERT INTO events (name) VALUES ('launch');
 		CREATE TABLE deliveries (parcel TEXT); CREATE INDEX deliveries_parcel ON deliveries (parcel)`)
@@ -42,15 +42,15 @@ func TestTheHostsTablesAndUserVersionAreLeftAlone(t *testing.T) {
 	assert.Equal(t, "1 launch", value(t, db, "SELECT group_concat(id || ' ' || name) FROM events"))
 }
 
-func TestCommitsOnAHostsPoolAreDurableAndItGetsItsOwnSettingsBack(t *testing.T) {
+func TestCommitsOnAnApplicationsPoolAreDurableAndItGetsItsOwnSettingsBack(t *testing.T) {
 	for _, pragmas := range []string{
 		"_pragma=synchronous(OFF)&_pragma=secure_delete(OFF)",
 		"_pragma=synchronous(NORMAL)&_pragma=secure_delete(FAST)&_pragma=busy_timeout(1234)&_pragma=cache_size(99)&_pragma=foreign_keys(ON)",
 	} {
-		db := hostPool(t, tempFile(t)+"?"+pragmas)
+		db := appPool(t, tempFile(t)+"?"+pragmas)
 		db.SetMaxOpenConns(1)
 		settings := func() (all []string) {
-			for _, name := range []string{"synchronous", "secure_delete", "busy_timeout", "cache_size", "foreign_keys", "wal_autocheckpoint", "journal_size_limit"} {
+			for _, name := range []string{"synchronous", "secure_delete", "busy_timeout", "cache_size", "foreign_keys", "wal_autocheckpoint", "journal_size_limit", "fullfsync", "temp_store"} {
 				all = append(all, name+"="+value(t, db, "PRAGMA "+name))
 			}
 			return all
@@ -60,11 +60,11 @@ func TestCommitsOnAHostsPoolAreDurableAndItGetsItsOwnSettingsBack(t *testing.T) 
 		// A trigger sees the settings that are in force during the store's write.
 		execute(t, db, `CREATE TABLE seen (settings TEXT);
 			CREATE TEMP TRIGGER spy AFTER INSERT ON outhook_tenants BEGIN
-				INSERT INTO seen SELECT synchronous || ' ' || secure_delete FROM pragma_synchronous, pragma_secure_delete;
+				INSERT INTO seen SELECT synchronous || ' ' || secure_delete || ' ' || fullfsync FROM pragma_synchronous, pragma_secure_delete, pragma_fullfsync;
 			END`)
 
 		require.NoError(t, suspend(t, s, "acme"))
-		assert.Equal(t, "2 1", value(t, db, "SELECT settings FROM seen"), "synchronous is FULL and secure_delete is ON, with %s", pragmas)
+		assert.Equal(t, "2 1 1", value(t, db, "SELECT settings FROM seen"), "synchronous is FULL and the others are ON, with %s", pragmas)
 		assert.Equal(t, before, settings())
 
 		refusal := errors.New("refused")
@@ -81,7 +81,7 @@ func TestAStoreOnAPoolThatKeepsNoConnectionAndNeverWaitsStillWorks(t *testing.T)
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	for range 2 {
-		db := hostPool(t, path)
+		db := appPool(t, path)
 		db.SetMaxIdleConns(0)
 		s := onPool(t, db)
 		callers.Go(func() {
@@ -113,9 +113,9 @@ func TestATransactionThatCannotTakeTheEventSaysWhy(t *testing.T) {
 	}
 
 	assert.ErrorContains(t, appendIn(nil), "nil")
-	assert.ErrorContains(t, appendIn(begin(hostPool(t, tempFile(t)))), "on the store's file")
+	assert.ErrorContains(t, appendIn(begin(appPool(t, tempFile(t)))), "on the store's file")
 
-	stale := begin(hostPool(t, path))
+	stale := begin(appPool(t, path))
 	require.NoError(t, stale.QueryRow("SELECT count(*) FROM outhook_tenants").Scan(new(int)))
 	require.NoError(t, suspend(t, s, "acme"))
 	assert.ErrorContains(t, appendIn(stale), "_txlock=immediate")

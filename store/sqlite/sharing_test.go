@@ -1,0 +1,144 @@
+package sqlite_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store"
+)
+
+// keepBusy appends without pause until the returned function is called. Each
+// append holds the write lock for at least hold.
+func keepBusy(t testing.TB, s store.Store, callers int, hold time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	for caller := range callers {
+		running.Go(func() {
+			for i := 0; ctx.Err() == nil; i++ {
+				req := appendOf(fmt.Sprint(caller, "-", i))
+				req.Route = func(int, store.Routing) ([]store.Delivery, error) {
+					time.Sleep(hold)
+					return nil, nil
+				}
+				assert.NoError(t, errorOf(s.Append(t.Context(), req)))
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func TestAnApplicationThatWritesWithoutTxGetsItsTurnsUnderLoad(t *testing.T) {
+	for name, opener := range map[string]func(*testing.T, string) store.Store{
+		"on its own pool":          func(t *testing.T, path string) store.Store { return open(t, path) },
+		"on an application's pool": func(t *testing.T, path string) store.Store { return onPool(t, appPool(t, path)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				path := tempFile(t)
+				db := appPool(t, path)
+				execute(t, db, "CREATE TABLE orders (id INTEGER)")
+				defer keepBusy(t, opener(t, path), 1, 42*time.Millisecond)()
+
+				// Like SQLite's busy handler, the application only tries now and then.
+				// No try falls on the instant between two commits.
+				const tries = 200
+				turns := 0
+				for range tries {
+					time.Sleep(5*time.Millisecond + time.Microsecond)
+					if _, err := db.ExecContext(t.Context(), "INSERT INTO orders VALUES (1)"); err == nil {
+						turns++
+					}
+				}
+				assert.InDelta(t, tries/4, turns, tries/20)
+			})
+		})
+	}
+}
+
+func TestAStoreAloneInItsFileNeverPauses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, began := open(t, tempFile(t)), time.Now()
+		for _, id := range numbered("e", 5) {
+			req := appendOf(id)
+			req.Route = func(int, store.Routing) ([]store.Delivery, error) {
+				time.Sleep(time.Second)
+				return nil, nil
+			}
+			require.NoError(t, errorOf(s.Append(t.Context(), req)))
+		}
+		assert.Equal(t, 5*time.Second, time.Since(began))
+	})
+}
+
+// BenchmarkAnApplicationsTransactionUnderLoad times the application's own commits
+// beside 16 callers that append without pause.
+func BenchmarkAnApplicationsTransactionUnderLoad(b *testing.B) {
+	for name, withTx := range map[string]bool{"with Tx": true, "without Tx": false} {
+		b.Run(name, func(b *testing.B) {
+			path := tempFile(b)
+			s, db := open(b, path), appPool(b, path+"?_txlock=immediate&_pragma=busy_timeout(5000)")
+			require.NoError(b, errorOf(db.ExecContext(b.Context(), "CREATE TABLE orders (id INTEGER)")))
+			defer keepBusy(b, s, 16, 0)()
+			for i := 0; b.Loop(); i++ {
+				time.Sleep(time.Millisecond)
+				tx, err := db.BeginTx(b.Context(), nil)
+				require.NoError(b, err)
+				require.NoError(b, errorOf(tx.ExecContext(b.Context(), "INSERT INTO orders VALUES (1)")))
+				if withTx {
+					require.NoError(b, errorOf(s.Tx(tx).Append(b.Context(), appendOf(fmt.Sprint("tx", i)))))
+				}
+				require.NoError(b, tx.Commit())
+			}
+		})
+	}
+}
+
+func TestWithTheManualsSettingsALargeBatchInATransactionNeedsNoTemporaryFile(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a folder's time does not show files that came and went")
+	}
+	// The setting is the whole process's. A file that is made changes its folder's time.
+	folder, setter := t.TempDir(), appPool(t, tempFile(t))
+	execute(t, setter, "PRAGMA temp_store_directory = '"+folder+"'")
+	defer execute(t, setter, "PRAGMA temp_store_directory = ''")
+
+	batches := 0
+	madeFiles := func(settings string) bool {
+		path := tempFile(t)
+		s, db := open(t, path), appPool(t, path+settings)
+		require.NoError(t, os.Chtimes(folder, epoch, epoch))
+		batch := func() store.AppendRequest {
+			batches++
+			req := appendOf(numbered(fmt.Sprint("e", batches, "-"), 100)...)
+			for i := range req.Events {
+				req.Events[i].Payload = bytes.Repeat([]byte("x"), 1000)
+			}
+			return req
+		}
+		// SQLite saves the pages that a savepoint changes, such as these that retention frees.
+		require.NoError(t, errorOf(s.Append(t.Context(), batch())))
+		require.NoError(t, errorOf(s.Prune(t.Context(), store.PruneRequest{Limit: 500})))
+		tx, err := db.BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		require.NoError(t, errorOf(s.Tx(tx).Append(t.Context(), batch())))
+		require.NoError(t, tx.Commit())
+		info, err := os.Stat(folder)
+		require.NoError(t, err)
+		return !info.ModTime().Equal(epoch)
+	}
+	assert.True(t, madeFiles("?_txlock=immediate"))
+	assert.False(t, madeFiles("?_txlock=immediate&_pragma=temp_store(MEMORY)"))
+}

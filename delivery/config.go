@@ -32,6 +32,10 @@ type Config struct {
 	Contract Contract
 	// Contracts are chosen by [EndpointSpec.Contract].
 	Contracts map[string]Contract
+	// EventTypes is the catalogue of up to 5,000 types, which package catalog can make
+	// from Go types. If there is one, an event of another type is refused, and so is a
+	// new subscription that matches none. Payloads are not checked against it.
+	EventTypes []EventType
 	// Plans are chosen by [Tenant.SetPlan].
 	Plans map[string]Plan
 

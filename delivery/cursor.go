@@ -85,12 +85,17 @@ func (l listing) numberPosition(cursor string) (a, b int64, err error) {
 func pageOf[R, T any](records []R, limit int, after string, item func(*R) T, cursor func(*R) string) Page[T] {
 	page := Page[T]{Next: strings.TrimSpace(after), More: len(records) > limit}
 	records = records[:min(limit, len(records))]
-	page.Items = make([]T, len(records))
-	for i := range records {
-		page.Items[i] = item(&records[i])
-	}
+	page.Items = itemsOf(records, item)
 	if len(records) > 0 {
 		page.Next = cursor(&records[len(records)-1])
 	}
 	return page
+}
+
+func itemsOf[R, T any](records []R, item func(*R) T) []T {
+	items := make([]T, len(records))
+	for i := range records {
+		items[i] = item(&records[i])
+	}
+	return items
 }

@@ -28,6 +28,7 @@ type Dispatcher struct {
 	// contracts holds the default contract under the empty name.
 	contracts      map[string]*contract
 	longestTimeout time.Duration
+	catalog        catalog
 	// ownTransport is nil if the application supplied the transport.
 	ownTransport *HTTPTransport
 
@@ -58,6 +59,9 @@ func New(s Store, cfg Config) (*Dispatcher, error) {
 		contracts: make(map[string]*contract),
 	}
 
+	if err := d.catalog.addAll(cfg.EventTypes); err != nil {
+		return nil, err
+	}
 	if err := d.addPlans(); err != nil {
 		return nil, err
 	}
@@ -129,6 +133,11 @@ func (d *Dispatcher) addPlans() error {
 
 // Store returns the store that the dispatcher was made with.
 func (d *Dispatcher) Store() Store { return d.store }
+
+// Contracts returns the names in [Config.Contracts], sorted.
+func (d *Dispatcher) Contracts() []string {
+	return slices.Sorted(maps.Keys(d.contracts))[1:] // without the default contract's ""
+}
 
 // wake tells Run, if it is running, that there may be work.
 func (d *Dispatcher) wake() { d.engine.Wake() }

@@ -83,29 +83,33 @@ func (d *Dispatcher) enqueue(ctx context.Context, tx store.Appender, events []Ev
 		carried = extra.Encode(nil, extra.Event{Trace: trace})
 	}
 	records, to := make([]store.Event, len(events)), make([]addressing, len(events))
+	var labels [][]store.Label
 	for i := range events {
 		var err error
 		if records[i], to[i], err = d.prepare(&events[i]); err != nil {
 			return nil, &BatchError{Index: i, Err: err}
 		}
-		records[i].Extra = carried
+		if records[i].Extra = carried; to[i].labels != nil || to[i].endpointID != "" {
+			records[i].Extra = extra.Encode(nil, extra.Event{Trace: trace, Labels: to[i].labels, EndpointID: to[i].endpointID})
+		}
+		if to[i].labels != nil {
+			if labels == nil {
+				labels = make([][]store.Label, len(events))
+			}
+			labels[i] = storeLabels(to[i].labels)
+		}
 	}
 
 	receipts := make([]Receipt, len(events))
 	result, err := tx.Append(ctx, store.AppendRequest{
-		Events: records,
+		Events: records, Labels: labels,
 		Route: func(i int, r store.Routing) ([]store.Delivery, error) {
 			d.turnstile.Observe(records[i].Tenant, r.Endpoints)
 			deliveries, err := d.route(&records[i], &to[i], &r)
 			if err != nil {
 				return nil, &BatchError{Index: i, Err: err}
 			}
-			receipts[i].Queued = 0
-			for j := range deliveries {
-				if deliveries[j].Status == StatusPending {
-					receipts[i].Queued++
-				}
-			}
+			receipts[i] = receiptFor(deliveries)
 			return deliveries, nil
 		},
 	})
@@ -119,4 +123,14 @@ func (d *Dispatcher) enqueue(ctx context.Context, tx store.Appender, events []Ev
 		receipts[i].EventID = stored.ID
 	}
 	return receipts, nil
+}
+
+func receiptFor(deliveries []store.Delivery) (r Receipt) {
+	for i := range deliveries {
+		if deliveries[i].Status == StatusPending {
+			r.Queued++
+		}
+	}
+	r.Dead = len(deliveries) - r.Queued
+	return r
 }

@@ -24,6 +24,8 @@ type Message struct {
 	// Sequence is the store's number for an event with an ordering key, and
 	// otherwise 0. It rises, has gaps and never changes.
 	Sequence int64
+	// Labels are the event's. No envelope of this package sends them.
+	Labels map[string]string
 	// Data is the event's JSON, or its raw body. Do not write to it.
 	Data []byte
 }

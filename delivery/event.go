@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
@@ -27,10 +28,16 @@ type Event struct {
 	// []byte must hold JSON, and reaches the receiver byte for byte. The
 	// limit is 5 MiB.
 	Data any
+	// Labels, such as project=p1 or order=1001, are what endpoints filter by and what
+	// events are found and erased by. There may be 16. Names and values are printable
+	// text without spaces or *, of up to 256 bytes. The tenant sees them, but they are
+	// sent only if an [Envelope] adds them.
+	Labels map[string]string
 
 	// IdempotencyKey makes a repeat of this call return the first event, for
 	// as long as that is retained. With another type or payload it gives
-	// [ErrConflict].
+	// [ErrConflict]. No other field is compared: if the same event goes to two
+	// EndpointIDs, give each its own key, or the second is a silent duplicate.
 	IdempotencyKey string
 	// OrderingKey sends an endpoint the events that share it one at a time,
 	// in the order enqueued.
@@ -46,7 +53,8 @@ type Event struct {
 	SendAt time.Time
 
 	// EndpointID sends the event to this endpoint alone, whatever event
-	// types it lists.
+	// types and filter it has. It is no part of the event's identity, so the same
+	// ID or IdempotencyKey for another endpoint is a duplicate and sends nothing.
 	EndpointID string
 	// CallbackURL, with EndpointID, replaces the endpoint's URL for this
 	// event. It must have the same scheme, host and port.
@@ -61,12 +69,16 @@ type Receipt struct {
 	Duplicate bool
 	// Queued is how many deliveries this call made that will be tried.
 	Queued int
+	// Dead is how many it recorded as dead, for a disabled endpoint or a suspended
+	// tenant.
+	Dead int
 }
 
 // addressing is the part of an Event that routing needs.
 type addressing struct {
 	endpointID, callbackURL string
 	sendAt                  time.Time
+	labels                  map[string]string
 }
 
 // prepare checks an event and turns it into a record that shares no memory
@@ -89,6 +101,9 @@ func (d *Dispatcher) prepare(e *Event) (record store.Event, to addressing, err e
 	); err != nil {
 		return record, to, err
 	}
+	if err := d.catalog.checkListed("Type", record.Type); err != nil {
+		return record, to, err
+	}
 	if record.Payload, err = payload(e, record.ContentType); err != nil {
 		return record, to, err
 	}
@@ -103,6 +118,9 @@ func (d *Dispatcher) prepare(e *Event) (record store.Event, to addressing, err e
 }
 
 func (d *Dispatcher) address(e *Event) (to addressing, err error) {
+	if to.labels, err = cleanLabels(e.Labels); err != nil {
+		return to, err
+	}
 	if to.sendAt, err = cleanTime("SendAt", queue.Ceil(e.SendAt)); err != nil {
 		return to, err
 	}
@@ -148,16 +166,23 @@ func encodeData(data any) ([]byte, error) {
 		}
 		return encoded, checkPayloadSize("Data", encoded)
 	}
-	if err := checkPayloadSize("Data", raw); err != nil {
+	if err := checkJSON("Data", raw); err != nil {
 		return nil, err
 	}
+	return bytes.Clone(raw), nil
+}
+
+func checkJSON(field string, raw []byte) error {
+	if err := checkPayloadSize(field, raw); err != nil {
+		return err
+	}
 	if !json.Valid(raw) {
-		return nil, refuse("Data", inputcode.NotJSON, fmt.Sprintf("is not valid JSON: %v", json.Unmarshal(raw, new(json.RawMessage))))
+		return refuse(field, inputcode.NotJSON, fmt.Sprintf("is not valid JSON: %v", json.Unmarshal(raw, new(json.RawMessage))))
 	}
 	if !utf8.Valid(raw) {
-		return nil, refuse("Data", inputcode.NotJSON, "is not valid JSON: it is not UTF-8")
+		return refuse(field, inputcode.NotJSON, "is not valid JSON: it is not UTF-8")
 	}
-	return bytes.Clone(raw), nil
+	return nil
 }
 
 func checkPayloadSize(field string, payload []byte) error {
@@ -172,6 +197,7 @@ func messageOf(e *store.Event, endpointID, deliveryID string) Message {
 	m := Message{
 		Tenant: e.Tenant, EndpointID: endpointID, EventID: e.ID, DeliveryID: deliveryID, Type: e.Type,
 		OccurredAt: e.OccurredAt.UTC(), EnqueuedAt: e.CreatedAt.UTC(), OrderingKey: e.OrderingKey, Data: e.Payload,
+		Labels: extra.Addressing(e.Extra).Labels,
 	}
 	if e.OrderingKey != "" {
 		m.Sequence = e.Seq

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/match"
 	"github.com/outhook/outhook/store"
 )
@@ -19,7 +22,9 @@ const (
 
 // StoredEvent is an event as it was enqueued.
 type StoredEvent struct {
+	Tenant   string
 	ID, Type string
+	Labels   map[string]string
 	// Data is the event's JSON, or its raw body if ContentType is set.
 	Data           []byte
 	ContentType    string
@@ -34,6 +39,11 @@ type StoredEvent struct {
 type FeedQuery struct {
 	// Types are patterns, as in [EndpointSpec.EventTypes].
 	Types []string
+	// Labels must all be on an event, with exactly these values.
+	Labels map[string]string
+	// EndpointID selects what that endpoint's event types and filter now accept, and
+	// what was enqueued for it alone. It leaves out what was for another alone.
+	EndpointID string
 	// Since and Until bound the time of enqueueing: from Since, and before
 	// Until.
 	Since, Until time.Time
@@ -56,11 +66,14 @@ type FeedQuery struct {
 func (t *Tenant) Feed(ctx context.Context, q FeedQuery) (Page[StoredEvent], error) {
 	l := listingOf("feed", t)
 	limit, errLimit := cleanLimit(q.Limit)
-	types, errTypes := cleanPatterns("Types", q.Types)
 	since, errSince := cleanTime("Since", q.Since)
 	until, errUntil := cleanTime("Until", q.Until)
 	cursor, errCursor := l.feedCursor(q.After)
-	if err := cmp.Or(t.err, errLimit, errTypes, errSince, errUntil, errCursor); err != nil {
+	if err := cmp.Or(t.err, errLimit, errSince, errUntil, errCursor); err != nil {
+		return Page[StoredEvent]{}, err
+	}
+	selection, err := t.feedSelection(ctx, q)
+	if err != nil {
 		return Page[StoredEvent]{}, err
 	}
 
@@ -68,7 +81,7 @@ func (t *Tenant) Feed(ctx context.Context, q FeedQuery) (Page[StoredEvent], erro
 	page := Page[StoredEvent]{Items: []StoredEvent{}, More: true}
 	for size, reads := 0, 0; page.More && len(page.Items) < limit && size < maxFeedPageBytes && reads < maxFeedReads; reads++ {
 		want := limit - len(page.Items)
-		if len(types) > 0 {
+		if selection.narrows() {
 			want = max(want, defaultPage)
 		}
 		result, err := r.read(ctx, want)
@@ -80,7 +93,7 @@ func (t *Tenant) Feed(ctx context.Context, q FeedQuery) (Page[StoredEvent], erro
 		}
 		for len(result.Events) > 0 && len(page.Items) < limit {
 			e := &result.Events[0]
-			if match.Any(types, e.Type) {
+			if selection.has(&e.Event) {
 				page.Items = append(page.Items, storedEventOf(&e.Event))
 				size += len(e.Payload)
 			}
@@ -97,26 +110,76 @@ func (t *Tenant) Feed(ctx context.Context, q FeedQuery) (Page[StoredEvent], erro
 	return page, nil
 }
 
+// feedSelection is the part of a FeedQuery that no store applies.
+type feedSelection struct {
+	types  []string
+	labels map[string]string
+	// endpoint is nil without an endpointID.
+	endpointID string
+	endpoint   *endpoint.Record
+}
+
+func (t *Tenant) feedSelection(ctx context.Context, q FeedQuery) (*feedSelection, error) {
+	types, errTypes := cleanPatterns("Types", q.Types)
+	labels, errLabels := cleanLabels(q.Labels)
+	s := &feedSelection{types: types, labels: labels}
+	if err := cmp.Or(errTypes, errLabels); err != nil || strings.TrimSpace(q.EndpointID) == "" {
+		return s, err
+	}
+	e, err := t.storedEndpoint(ctx, q.EndpointID)
+	if err != nil {
+		return nil, err
+	}
+	s.endpointID, s.endpoint = e.ID, t.d.endpoints.Read(e)
+	return s, nil
+}
+
+func (s *feedSelection) narrows() bool { return s.types != nil || s.labels != nil || s.endpoint != nil }
+
+func (s *feedSelection) has(e *store.Event) bool {
+	if s.labels == nil && s.endpoint == nil {
+		return match.Any(s.types, e.Type)
+	}
+	switch to := extra.Addressing(e.Extra); {
+	case !match.Any(s.types, e.Type) || !match.Labels(s.labels, to.Labels):
+		return false
+	case s.endpoint == nil:
+		return true
+	case to.EndpointID != "":
+		return to.EndpointID == s.endpointID
+	default:
+		return s.endpoint.Subscribes(e.Type, to.Labels)
+	}
+}
+
 // Event returns one event, with its payload.
 func (t *Tenant) Event(ctx context.Context, id string) (StoredEvent, error) {
-	id, err := t.lookup("event", id)
+	e, err := t.storedEvent(ctx, id)
 	if err != nil {
 		return StoredEvent{}, err
+	}
+	return storedEventOf(e), nil
+}
+
+func (t *Tenant) storedEvent(ctx context.Context, id string) (*store.Event, error) {
+	id, err := t.lookup("event", id)
+	if err != nil {
+		return nil, err
 	}
 	result, err := t.d.store.Events(ctx, store.EventQuery{Tenant: t.id, ID: id, Limit: 1})
 	if err != nil {
-		return StoredEvent{}, err
+		return nil, err
 	}
 	if len(result.Events) == 0 {
-		return StoredEvent{}, notFound("event", id)
+		return nil, notFound("event", id)
 	}
-	return storedEventOf(&result.Events[0].Event), nil
+	return &result.Events[0].Event, nil
 }
 
 func storedEventOf(e *store.Event) StoredEvent {
 	m := messageOf(e, "", "")
 	return StoredEvent{
-		ID: e.ID, Type: e.Type, Data: e.Payload, ContentType: e.ContentType,
+		Tenant: e.Tenant, ID: e.ID, Type: e.Type, Labels: m.Labels, Data: e.Payload, ContentType: e.ContentType,
 		IdempotencyKey: e.IdempotencyKey, OrderingKey: e.OrderingKey,
 		Sequence: m.Sequence, OccurredAt: m.OccurredAt, EnqueuedAt: m.EnqueuedAt,
 	}

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/scan"
 	"github.com/outhook/outhook/store"
 )
 
@@ -54,6 +58,10 @@ func (d *Dispatcher) listEndpoints(ctx context.Context, l listing, sq store.Endp
 type DeliveryQuery struct {
 	EndpointID, EventID string
 	Status              Status
+	// EventType is a type, or a pattern as in [EndpointSpec.EventTypes]. No index
+	// serves it: a page looks through 10,000 deliveries at most, and so may be short
+	// or empty while More is set.
+	EventType string
 	// Since is the earliest time of enqueueing.
 	Since time.Time
 	// OldestFirst reverses the order.
@@ -73,9 +81,26 @@ func (t *Tenant) Deliveries(ctx context.Context, q DeliveryQuery) (Page[Delivery
 	if err := cmp.Or(errEndpoint, errEvent, errStatus, errSince); err != nil {
 		return Page[Delivery]{}, err
 	}
-	return t.d.listDeliveries(ctx, listingOf(ordered("deliveries", q.OldestFirst), t), store.DeliveryQuery{
-		Tenant: t.id, EndpointID: endpointID, EventID: eventID, Status: status, Since: since, Descending: !q.OldestFirst,
-	}, PageQuery{After: q.After, Limit: q.Limit})
+	l, paging := listingOf(ordered("deliveries", q.OldestFirst), t), PageQuery{After: q.After, Limit: q.Limit}
+	sq := store.DeliveryQuery{Tenant: t.id, EndpointID: endpointID, EventID: eventID, Status: status, Since: since, Descending: !q.OldestFirst}
+	if pattern := strings.TrimSpace(q.EventType); pattern != "" {
+		return t.d.scanDeliveries(ctx, l, sq, paging, pattern)
+	}
+	return t.d.listDeliveries(ctx, l, sq, paging)
+}
+
+func (d *Dispatcher) scanDeliveries(ctx context.Context, l listing, sq store.DeliveryQuery, q PageQuery, pattern string) (Page[Delivery], error) {
+	var errLimit, errCursor error
+	sq.Limit, errLimit = cleanLimit(q.Limit)
+	sq.After, _, errCursor = l.numberPosition(q.After)
+	if err := cmp.Or(checkWord("EventType", pattern), errLimit, errCursor); err != nil {
+		return Page[Delivery]{}, err
+	}
+	found, next, more, err := scan.Deliveries(ctx, d.store, sq, pattern)
+	if err != nil {
+		return Page[Delivery]{}, err
+	}
+	return Page[Delivery]{Items: itemsOf(found, deliveryOf), Next: l.numberCursor(next, 0), More: more}, nil
 }
 
 // DeadDeliveries lists, for operators, the dead deliveries of all tenants,
@@ -98,6 +123,28 @@ func (t *Tenant) Delivery(ctx context.Context, id string) (Delivery, error) {
 		return Delivery{}, err
 	}
 	return deliveryOf(d), nil
+}
+
+// DeliveryBody returns the body that a delivery sends on every attempt, and its content
+// type. Bodies are not stored: it is made again, by the envelope of the contract that
+// the delivery was queued under. This node must have that contract.
+func (t *Tenant) DeliveryBody(ctx context.Context, deliveryID string) (body []byte, contentType string, err error) {
+	d, err := t.storedDelivery(ctx, deliveryID)
+	if err != nil {
+		return nil, "", err
+	}
+	event, err := t.storedEvent(ctx, d.EventID)
+	if err != nil {
+		return nil, "", err
+	}
+	s := sending{
+		d: t.d, job: &engine.Job{Event: event, Claim: queue.Claim{Delivery: *d, State: deliveryState(d)}},
+		req: Request{Header: http.Header{}, Message: messageOf(event, d.EndpointID, d.ID)},
+	}
+	if err := s.makeBody(ctx); err != nil {
+		return nil, "", err
+	}
+	return s.req.Body, s.req.Header.Get("Content-Type"), nil
 }
 
 func (t *Tenant) storedDelivery(ctx context.Context, id string) (*store.Delivery, error) {

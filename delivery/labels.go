@@ -8,6 +8,7 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/match"
+	"github.com/outhook/outhook/store"
 )
 
 const (
@@ -38,6 +39,31 @@ func cleanLabelNames[V string | []string](field string, m map[string]V, visit fu
 		}
 	}
 	return nil
+}
+
+// cleanLabels trims labels. It returns nil for none.
+func cleanLabels(labels map[string]string) (map[string]string, error) {
+	if len(labels) == 0 {
+		return nil, nil
+	}
+	clean := make(map[string]string, len(labels))
+	return clean, cleanLabelNames("Labels", labels, func(name, value string) error {
+		if clean[name] = strings.TrimSpace(value); clean[name] == "" {
+			return errNoLabelValue("Labels", name)
+		}
+		if err := checkName("Labels", clean[name]); err != nil {
+			return explained(err, fmt.Sprintf("the value of the label %q", name))
+		}
+		return nil
+	})
+}
+
+func storeLabels(labels map[string]string) []store.Label {
+	list := make([]store.Label, 0, len(labels))
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		list = append(list, store.Label{Name: name, Value: labels[name]})
+	}
+	return list
 }
 
 func errNoLabelValue(field, name string) error {

@@ -27,7 +27,7 @@ func (d *Dispatcher) route(event *store.Event, to *addressing, r *store.Routing)
 			continue
 		}
 		record := d.endpoints.Read(e)
-		if to.endpointID == "" && !record.Subscribes(event.Type, nil) {
+		if to.endpointID == "" && !record.Subscribes(event.Type, to.labels) {
 			continue
 		}
 		delivery, err := d.newDelivery(event, to, r, e, record)

@@ -67,32 +67,6 @@ func (t *Tenant) Suspended(ctx context.Context) (bool, error) {
 	return s.Suspended, err
 }
 
-// Erase removes all of the tenant's data, in small batches: endpoints, events,
-// deliveries, attempts and any suspension. Requests already in flight still
-// arrive. If it fails part of the way, call it again.
-func (t *Tenant) Erase(ctx context.Context) error {
-	if t.err != nil {
-		return t.err
-	}
-	defer t.d.endpoints.ClearCache()
-	if err := t.d.endpoints.EditAll(ctx, t.id, (*endpoint.Edit).Delete); err != nil {
-		return err
-	}
-	if err := t.d.eraseAll(ctx, t.creationsID()); err != nil {
-		return err
-	}
-	return t.d.eraseAll(ctx, t.id)
-}
-
-func (d *Dispatcher) eraseAll(ctx context.Context, tenant string) error {
-	for {
-		result, err := d.store.Erase(ctx, store.EraseRequest{Tenant: tenant, Limit: bulkSize})
-		if err != nil || !result.More {
-			return err
-		}
-	}
-}
-
 // lookup cleans an id that is about to be looked up. One that cannot exist
 // never reaches the store, where an empty id would not filter.
 func (t *Tenant) lookup(kind, id string) (string, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/engine"
+	"github.com/outhook/outhook/delivery/internal/eventtype"
 	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
@@ -17,27 +18,30 @@ import (
 // TestRequest describes a test event.
 type TestRequest struct {
 	EndpointID string
-	// Type defaults to "webhook.test", and Data to {"test":true}.
+	// Type defaults to "webhook.test", which every catalogue allows.
 	Type string
+	// Data defaults to the type's [EventType.Example], or else to {"test":true}.
 	Data any
+	// Labels are for an [Envelope] that sends them.
+	Labels map[string]string
 }
 
 // SendTest sends one request to an endpoint now, and returns the receiver's
 // answer: a failure is in the Attempt, not the error. Nothing is stored or
 // counted, but a success ends the pause before a failing endpoint's next probe.
 //
-// It works on a paused or disabled endpoint and ignores its cap and rate. It gives
-// [ErrDisabled] for a suspended tenant, and a customer [ErrBlocked] for a blocked
-// endpoint.
+// The request has the header "webhook-test: true". It ignores the endpoint's pause,
+// disabling, cap, rate and subscription. SendTest gives [ErrDisabled] for a suspended
+// tenant, and a customer [ErrBlocked] for a blocked endpoint.
 func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
-	if r.Data == nil {
-		r.Data = map[string]bool{"test": true}
+	if r.Type = cmp.Or(strings.TrimSpace(r.Type), eventtype.Test); r.Data == nil {
+		r.Data = t.d.catalog.example(r.Type)
 	}
-	event, _, err := t.d.prepare(&Event{Tenant: t.id, Type: cmp.Or(strings.TrimSpace(r.Type), "webhook.test"), Data: r.Data})
+	event, to, err := t.d.prepare(&Event{Tenant: t.id, Type: r.Type, Data: r.Data, Labels: r.Labels})
 	if err != nil {
 		return Attempt{}, err
 	}
-	event.CreatedAt = event.OccurredAt
+	event.CreatedAt, event.Extra = event.OccurredAt, extra.Encode(nil, extra.Event{Labels: to.labels})
 	e, settings, err := t.endpointAndSettings(ctx, r.EndpointID)
 	if err != nil {
 		return Attempt{}, err
@@ -54,7 +58,8 @@ func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 	}
 
 	c, _ := t.d.contractFor(record.State.Contract)
-	job := &engine.Job{Endpoint: record, Event: &event, ClaimedAt: time.Now(), Claim: queue.Claim{
+	rules, _ := t.d.rulesFor(record.State.Contract, planName(settings)) // sending reports a missing contract
+	job := &engine.Job{Test: true, Rules: rules, Endpoint: record, Event: &event, ClaimedAt: time.Now(), Claim: queue.Claim{
 		Delivery: store.Delivery{ID: c.NewDeliveryID(), Tenant: t.id, EndpointID: e.ID, Attempts: 1},
 		State:    extra.Delivery{Contract: record.State.Contract},
 		WasDue:   event.CreatedAt,

@@ -25,7 +25,7 @@ type Recorder struct {
 // Send records req and answers it.
 func (r *Recorder) Send(ctx context.Context, req *delivery.Request) (*delivery.Response, error) {
 	kept := *req
-	kept.Header, kept.Trace = req.Header.Clone(), maps.Clone(req.Trace)
+	kept.Header, kept.Trace, kept.Labels = req.Header.Clone(), maps.Clone(req.Trace), maps.Clone(req.Labels)
 	kept.Body, kept.Data = bytes.Clone(req.Body), bytes.Clone(req.Data)
 	r.requests.add(kept)
 	if r.Transport == nil {

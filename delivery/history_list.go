@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
-	"github.com/outhook/outhook/delivery/internal/queue"
-	"github.com/outhook/outhook/delivery/internal/scan"
+	"github.com/outhook/outhook/delivery/internal/match"
 	"github.com/outhook/outhook/store"
 )
 
@@ -83,24 +80,14 @@ func (t *Tenant) Deliveries(ctx context.Context, q DeliveryQuery) (Page[Delivery
 	}
 	l, paging := listingOf(ordered("deliveries", q.OldestFirst), t), PageQuery{After: q.After, Limit: q.Limit}
 	sq := store.DeliveryQuery{Tenant: t.id, EndpointID: endpointID, EventID: eventID, Status: status, Since: since, Descending: !q.OldestFirst}
-	if pattern := strings.TrimSpace(q.EventType); pattern != "" {
-		return t.d.scanDeliveries(ctx, l, sq, paging, pattern)
+	pattern := strings.TrimSpace(q.EventType)
+	if pattern == "" {
+		return t.d.listDeliveries(ctx, l, sq, paging)
 	}
-	return t.d.listDeliveries(ctx, l, sq, paging)
-}
-
-func (d *Dispatcher) scanDeliveries(ctx context.Context, l listing, sq store.DeliveryQuery, q PageQuery, pattern string) (Page[Delivery], error) {
-	var errLimit, errCursor error
-	sq.Limit, errLimit = cleanLimit(q.Limit)
-	sq.After, _, errCursor = l.numberPosition(q.After)
-	if err := cmp.Or(checkWord("EventType", pattern), errLimit, errCursor); err != nil {
+	if err := checkWord("EventType", pattern); err != nil {
 		return Page[Delivery]{}, err
 	}
-	found, next, more, err := scan.Deliveries(ctx, d.store, sq, pattern)
-	if err != nil {
-		return Page[Delivery]{}, err
-	}
-	return Page[Delivery]{Items: itemsOf(found, deliveryOf), Next: l.numberCursor(next, 0), More: more}, nil
+	return t.d.filterDeliveries(ctx, l, sq, paging, func(d *store.Delivery) bool { return match.Pattern(pattern, d.EventType) })
 }
 
 // DeadDeliveries lists, for operators, the dead deliveries of all tenants,
@@ -137,14 +124,7 @@ func (t *Tenant) DeliveryBody(ctx context.Context, deliveryID string) (body []by
 	if err != nil {
 		return nil, "", err
 	}
-	s := sending{
-		d: t.d, job: &engine.Job{Event: event, Claim: queue.Claim{Delivery: *d, State: deliveryState(d)}},
-		req: Request{Header: http.Header{}, Message: messageOf(event, d.EndpointID, d.ID)},
-	}
-	if err := s.makeBody(ctx); err != nil {
-		return nil, "", err
-	}
-	return s.req.Body, s.req.Header.Get("Content-Type"), nil
+	return t.d.bodyOf(deliveryState(d).Contract, event, messageOf(event, d.EndpointID, d.ID))
 }
 
 func (t *Tenant) storedDelivery(ctx context.Context, id string) (*store.Delivery, error) {

@@ -42,7 +42,7 @@ func (d *Dispatcher) FindEndpoints(ctx context.Context, q EndpointQuery) (Page[E
 		return Page[Endpoint]{}, err
 	}
 	sq.ID = d.idHint(id)
-	return scan[store.Endpoint, Endpoint]{
+	return filteredListing[store.Endpoint, Endpoint]{
 		load: func(last *store.Endpoint, limit int) ([]store.Endpoint, error) {
 			if sq.Limit = limit; last != nil {
 				sq.After = last.Key()
@@ -69,22 +69,30 @@ func (d *Dispatcher) FindEndpoints(ctx context.Context, q EndpointQuery) (Page[E
 // id, newest first. Unless the store is a [store.Finder] it reads through the history,
 // 10,000 deliveries a call, so a page may be short or empty while More is set.
 func (d *Dispatcher) FindDeliveries(ctx context.Context, id string, q PageQuery) (Page[Delivery], error) {
-	const l listing = "found deliveries"
 	id = strings.TrimSpace(id)
-	limit, errLimit := cleanLimit(q.Limit)
-	after, _, errCursor := l.numberPosition(q.After)
-	if err := cmp.Or(checkWord("ID", id), errLimit, errCursor); err != nil {
+	if err := checkWord("ID", id); err != nil {
 		return Page[Delivery]{}, err
 	}
-	sq := store.DeliveryQuery{AllTenants: true, ID: d.idHint(id), Descending: true, After: after}
-	return scan[store.Delivery, Delivery]{
+	sq := store.DeliveryQuery{AllTenants: true, ID: d.idHint(id), Descending: true}
+	return d.filterDeliveries(ctx, "found deliveries", sq, q, func(d *store.Delivery) bool { return d.ID == id })
+}
+
+// filterDeliveries lists those of the deliveries that sq selects which also match.
+func (d *Dispatcher) filterDeliveries(ctx context.Context, l listing, sq store.DeliveryQuery, q PageQuery, matches func(*store.Delivery) bool) (Page[Delivery], error) {
+	limit, errLimit := cleanLimit(q.Limit)
+	var errCursor error
+	sq.After, _, errCursor = l.numberPosition(q.After)
+	if err := cmp.Or(errLimit, errCursor); err != nil {
+		return Page[Delivery]{}, err
+	}
+	return filteredListing[store.Delivery, Delivery]{
 		load: func(last *store.Delivery, limit int) ([]store.Delivery, error) {
 			if sq.Limit = limit; last != nil {
 				sq.After = last.Seq
 			}
 			return d.store.Deliveries(ctx, sq)
 		},
-		matches: func(d *store.Delivery) (bool, error) { return d.ID == id, nil },
+		matches: func(d *store.Delivery) (bool, error) { return matches(d), nil },
 		item:    deliveryOf,
 		cursor:  func(d *store.Delivery) string { return l.numberCursor(d.Seq, 0) },
 	}.page(q.After, limit)
@@ -132,8 +140,8 @@ func originMatcher(text string) (func(url string) bool, error) {
 	}, nil
 }
 
-// scan filters a store's listing of R, for a listing of T.
-type scan[R, T any] struct {
+// filteredListing makes a listing of T from the matching records in a store's listing of R.
+type filteredListing[R, T any] struct {
 	// load returns the records that follow last, which is nil at first.
 	load    func(last *R, limit int) ([]R, error)
 	matches func(*R) (bool, error)
@@ -142,7 +150,7 @@ type scan[R, T any] struct {
 }
 
 // page reads until it has limit items and sees another, or has spent its budget.
-func (s scan[R, T]) page(after string, limit int) (Page[T], error) {
+func (s filteredListing[R, T]) page(after string, limit int) (Page[T], error) {
 	page := Page[T]{Next: strings.TrimSpace(after), More: true}
 	var last *R
 	// The first read is enough if everything matches.

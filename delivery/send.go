@@ -19,6 +19,7 @@ import (
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store"
 )
 
 const userAgent = "Outhook/1"
@@ -45,6 +46,8 @@ type sending struct {
 	timeout time.Duration
 	// challenge is set if the attempt verifies the endpoint.
 	challenge *signing.Challenge
+	// test is set if the attempt is for SendTest.
+	test bool
 
 	contract *contract
 	req      *Request
@@ -126,21 +129,25 @@ func (s *sending) loadPayload(context.Context) error {
 	return nil
 }
 
-// makeBody uses the envelope of the contract that the delivery was queued under.
 func (s *sending) makeBody(context.Context) error {
-	queuedUnder, err := s.d.requireContract(s.job.State.Contract)
+	body, contentType, err := s.d.bodyOf(s.job.State.Contract, s.job.Event, s.req.Message)
+	s.req.Body, s.req.Header["Content-Type"] = body, []string{contentType}
+	return err
+}
+
+// bodyOf wraps an event in the envelope of the contract that its delivery was queued under.
+func (d *Dispatcher) bodyOf(queuedUnder string, event *store.Event, m Message) (body []byte, contentType string, err error) {
+	c, err := d.requireContract(queuedUnder)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	contentType := s.job.Event.ContentType
-	if s.req.Body = s.job.Event.Payload; contentType == "" {
-		contentType = queuedUnder.Envelope.ContentType
-		if s.req.Body, err = queuedUnder.Envelope.Wrap(s.req.Message); err != nil {
-			return Fatal(fmt.Errorf("making the body: %w", err))
-		}
+	if event.ContentType != "" {
+		return event.Payload, event.ContentType, nil
 	}
-	s.req.Header["Content-Type"] = []string{contentType}
-	return nil
+	if body, err = c.Envelope.Wrap(m); err != nil {
+		return nil, "", Fatal(fmt.Errorf("making the body: %w", err))
+	}
+	return body, c.Envelope.ContentType, nil
 }
 
 // setHeaders adds the endpoint's headers, and those of its present contract.
@@ -153,6 +160,9 @@ func (s *sending) setHeaders(context.Context) (err error) {
 		s.req.Header[name] = []string{value}
 	}
 	s.contract.Headers(s.req)
+	if s.test {
+		s.req.Header[testHeader] = []string{"true"}
+	}
 	if s.challenge != nil {
 		s.req.Header[signing.ChallengeHeader] = []string{s.challenge.Text}
 	}
@@ -212,7 +222,7 @@ func (s *sending) blame(ctx context.Context, err error) error {
 
 func (s *sending) classify(context.Context) error {
 	r, resp := &s.result, s.resp
-	r.Class, r.Status = s.contract.Retry.Classify(resp.Status), min(max(resp.Status, 0), 999)
+	r.Class, r.Status = s.job.Rules.Retry.Classify(resp.Status), min(max(resp.Status, 0), 999)
 	r.Response = s.job.Endpoint.ResponseText(resp.Body, s.sent())
 	if r.Class != retrypolicy.Success {
 		r.RetryAfter = resp.Header.Get("Retry-After")

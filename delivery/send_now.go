@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -29,9 +30,9 @@ func (t *Tenant) unqueuedJob(ctx context.Context, endpointID string, event *stor
 		return nil, nil, fmt.Errorf("endpoint %q: %w", e.ID, record.Err)
 	}
 
-	// A missing contract fails the attempt, and a missing plan does not matter to it.
+	// A missing contract fails the attempt. Without the plan, the contract's rules judge it.
 	c, _ := t.d.contractFor(record.State.Contract)
-	rules, _ := t.d.rulesFor(record.State.Contract, planName(settings))
+	rules := cmp.Or(c.rules[planName(settings)], c.rules[""])
 	event.CreatedAt = event.OccurredAt
 	return &engine.Job{Endpoint: record, Event: event, Rules: rules, ClaimedAt: time.Now(), Claim: queue.Claim{
 		Delivery: store.Delivery{ID: c.NewDeliveryID(), Tenant: t.id, EndpointID: e.ID, Attempts: 1},

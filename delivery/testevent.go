@@ -3,17 +3,17 @@ package delivery
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/endpoint"
-	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/eventtype"
-	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
 )
+
+// testHeader marks the requests of SendTest.
+const testHeader = "Webhook-Test"
 
 // TestRequest describes a test event.
 type TestRequest struct {
@@ -22,8 +22,6 @@ type TestRequest struct {
 	Type string
 	// Data defaults to the type's [EventType.Example], or else to {"test":true}.
 	Data any
-	// Labels are for an [Envelope] that sends them.
-	Labels map[string]string
 }
 
 // SendTest sends one request to an endpoint now, and returns the receiver's
@@ -37,39 +35,22 @@ func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 	if r.Type = cmp.Or(strings.TrimSpace(r.Type), eventtype.Test); r.Data == nil {
 		r.Data = t.d.catalog.example(r.Type)
 	}
-	event, to, err := t.d.prepare(&Event{Tenant: t.id, Type: r.Type, Data: r.Data, Labels: r.Labels})
+	event, _, err := t.d.prepare(&Event{Tenant: t.id, Type: r.Type, Data: r.Data})
 	if err != nil {
 		return Attempt{}, err
 	}
-	event.CreatedAt, event.Extra = event.OccurredAt, extra.Encode(nil, extra.Event{Labels: to.labels})
-	e, settings, err := t.endpointAndSettings(ctx, r.EndpointID)
+	job, c, err := t.unqueuedJob(ctx, r.EndpointID, &event)
 	if err != nil {
 		return Attempt{}, err
 	}
-	if settings.Suspended {
-		return Attempt{}, accepting(e, settings)
-	}
-	record := t.d.endpoints.Read(e)
-	if err := t.checkNotBlocked(e, record); err != nil {
-		return Attempt{}, err
-	}
-	if record.Err != nil {
-		return Attempt{}, fmt.Errorf("endpoint %q: %w", e.ID, record.Err)
-	}
-
-	c, _ := t.d.contractFor(record.State.Contract)
-	rules, _ := t.d.rulesFor(record.State.Contract, planName(settings)) // sending reports a missing contract
-	job := &engine.Job{Test: true, Rules: rules, Endpoint: record, Event: &event, ClaimedAt: time.Now(), Claim: queue.Claim{
-		Delivery: store.Delivery{ID: c.NewDeliveryID(), Tenant: t.id, EndpointID: e.ID, Attempts: 1},
-		State:    extra.Delivery{Contract: record.State.Contract},
-		WasDue:   event.CreatedAt,
-	}}
-	result := t.d.send(ctx, job, c.Timeout)
+	s := t.d.newSending(job, c.Timeout)
+	s.test = true
+	result := s.run(ctx)
 	if result.Blame == queue.Interrupted {
 		return Attempt{}, ctx.Err()
 	}
-	if result.Error == "" && !record.State.ProbeAt.IsZero() {
-		t.probeNow(ctx, e.ID)
+	if result.Error == "" && !job.Endpoint.State.ProbeAt.IsZero() {
+		t.probeNow(ctx, job.EndpointID)
 	}
 	return attemptFor(job, &result), nil
 }

@@ -18,8 +18,6 @@ type Job struct {
 	// Rules are those that it was claimed under, at ClaimedAt on the store's clock.
 	Rules     *queue.Rules
 	ClaimedAt time.Time
-	// Test marks a test event, which is sent without the engine.
-	Test bool
 
 	// expires is when the lease ends on this node's clock. The worker sets result.
 	expires time.Time

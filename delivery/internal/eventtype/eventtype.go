@@ -47,7 +47,7 @@ func (n *Names) Allows(pattern string) bool {
 	for strings.Contains(pattern, "**") {
 		pattern = strings.ReplaceAll(pattern, "**", "*")
 	}
-	matches := func(name string) bool { return match.Any([]string{pattern}, name) }
+	matches := func(name string) bool { return match.Pattern(pattern, name) }
 	return strings.Contains(pattern, "*") && slices.ContainsFunc(n.list, matches)
 }
 

@@ -66,7 +66,7 @@ func (c *condition) accepts(value string) bool {
 		if ok {
 			rest, ok = strings.CutSuffix(rest, p.suffix)
 		}
-		return ok && (p.middle == "" || one(p.middle, rest))
+		return ok && (p.middle == "" || Pattern(p.middle, rest))
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package match decides which event types an endpoint wants.
+// Package match decides which event types and labels an endpoint wants.
 package match
 
 import (
@@ -8,13 +8,13 @@ import (
 
 // Any reports whether a pattern matches eventType. No patterns match all types.
 func Any(patterns []string, eventType string) bool {
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(p string) bool { return one(p, eventType) })
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(p string) bool { return Pattern(p, eventType) })
 }
 
-// one matches a pattern in which * stands for any run of characters. Taking
+// Pattern reports whether s matches a pattern in which * stands for any run of characters. Taking
 // the first occurrence of each middle part is always right, so no pattern can
 // make it backtrack.
-func one(pattern, s string) bool {
+func Pattern(pattern, s string) bool {
 	part, pattern, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return part == s

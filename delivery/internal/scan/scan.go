@@ -1,5 +1,5 @@
-// Package scan searches a store for what it has no index for, a bounded stretch at
-// a time.
+// Package scan finds events in a store that has no index for them, by reading its
+// feeds a bounded stretch at a time.
 package scan
 
 import (
@@ -16,32 +16,6 @@ const (
 	maxReads = 40
 	readSize = 250
 )
-
-// Deliveries returns up to q.Limit of the deliveries that q selects and whose event
-// type matches a pattern. Next is the After with which to go on.
-func Deliveries(ctx context.Context, s store.Store, q store.DeliveryQuery, pattern string) (found []store.Delivery, next int64, more bool, err error) {
-	limit, patterns := q.Limit, []string{pattern}
-	q.Limit = readSize
-	for range maxReads {
-		read, err := s.Deliveries(ctx, q)
-		if err != nil {
-			return nil, 0, false, err
-		}
-		for i := range read {
-			if match.Any(patterns, read[i].EventType) {
-				if len(found) == limit {
-					return found, q.After, true, nil
-				}
-				found = append(found, read[i])
-			}
-			q.After = read[i].Seq
-		}
-		if len(read) < readSize {
-			return found, q.After, false, nil
-		}
-	}
-	return found, q.After, true, nil
-}
 
 // Events is a search of feeds, by tenant and then oldest first.
 type Events struct {

@@ -22,11 +22,7 @@ const (
 var errDSN = errors.New("the DSN is not like user:password@tcp(host:3306)/database or mysql://user:password@host:3306/database; " +
 	"check its parameters too, and percent-encode the password in a URL")
 
-func openPool(dsn string) (*sql.DB, error) {
-	config, err := parseDSN(dsn)
-	if err != nil {
-		return nil, err
-	}
+func openPool(config *driver.Config) (*sql.DB, error) {
 	config.InterpolateParams, config.MultiStatements = true, true
 	config.Timeout = cmp.Or(config.Timeout, dialTimeout)
 	config.Logger = &driver.NopLogger{} // errors are returned, and the dispatcher logs them

@@ -56,7 +56,11 @@ var (
 // or is a URL, mysql://user:password@host:3306/database. Both take the driver's
 // parameters.
 func Open(ctx context.Context, dsn string, cfg Config) (*Store, error) {
-	db, err := openPool(dsn)
+	config, err := parseDSN(dsn)
+	if err != nil {
+		return nil, fmt.Errorf("mysql: %w", err)
+	}
+	db, err := openPool(config)
 	if err != nil {
 		return nil, fmt.Errorf("mysql: %w", err)
 	}

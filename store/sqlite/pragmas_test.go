@@ -22,7 +22,7 @@ func TestEveryConnectionHasThePragmas(t *testing.T) {
 	defer func() { require.NoError(t, s.Close()) }()
 
 	// The store makes all its connections with this connector.
-	connector, err := connectorFor(path, Config{})
+	connector, err := connectorFor(path, "rwc")
 	require.NoError(t, err)
 	db := sql.OpenDB(connector)
 	defer func() { require.NoError(t, db.Close()) }()

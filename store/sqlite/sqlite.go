@@ -58,15 +58,17 @@ var pragmas = []string{
 // Open opens or creates the database file at path, and migrates it. The path is
 // a file's name, never a URI.
 func Open(ctx context.Context, path string, cfg Config) (*Store, error) {
-	switch {
-	case strings.TrimSpace(path) == "":
-		return nil, errors.New("sqlite: the path is empty")
-	case path == ":memory:" || strings.HasPrefix(path, "file:"):
-		return nil, errors.New("sqlite: the path must name a file, not be :memory: or a file: URI; use package memory for a store in memory")
-	case cfg.Readers < 0:
+	if err := checkPath(path); err != nil {
+		return nil, err
+	}
+	if cfg.Readers < 0 {
 		return nil, errors.New("sqlite: Config.Readers is negative")
 	}
-	connector, err := connectorFor(path, cfg)
+	mode := "rwc"
+	if cfg.SkipMigrations {
+		mode = "rw"
+	}
+	connector, err := connectorFor(path, mode)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: %w", err)
 	}
@@ -77,15 +79,23 @@ func Open(ctx context.Context, path string, cfg Config) (*Store, error) {
 	return &Store{s}, nil
 }
 
-func connectorFor(path string, cfg Config) (driver.Connector, error) {
+func checkPath(path string) error {
+	switch {
+	case strings.TrimSpace(path) == "":
+		return errors.New("sqlite: the path is empty")
+	case path == ":memory:" || strings.HasPrefix(path, "file:"):
+		return errors.New("sqlite: the path must name a file, not be :memory: or a file: URI; use package memory for a store in memory")
+	}
+	return nil
+}
+
+// connectorFor takes one of SQLite's modes: ro, rw, or rwc to create the file too.
+func connectorFor(path, mode string) (driver.Connector, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{"_pragma": pragmas}
-	if cfg.SkipMigrations {
-		query.Set("mode", "rw")
-	}
+	query := url.Values{"_pragma": pragmas, "mode": {mode}}
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/"), RawQuery: query.Encode()}
 	return modernc.NewConnector(uri.String())
 }

@@ -23,7 +23,9 @@ const databaseVariable = "OUTHOOK_BENCH_DATABASE"
 // bench runs each trial in a process of its own, so that none inherits
 // another's heap or goroutines.
 type bench struct {
-	postgres, profiles   string
+	// servers holds the URL of each store's server, which is empty if there is none.
+	servers              map[string]*string
+	profiles             string
 	rounds               int
 	scale                float64
 	measures, contenders *regexp.Regexp
@@ -35,8 +37,8 @@ func (b *bench) run(ctx context.Context, out io.Writer) error {
 		if !b.measures.MatchString(m.name) {
 			continue
 		}
-		if m.contenders[0].Store == onPostgres && b.postgres == "" {
-			fmt.Fprintf(os.Stderr, "%s: skipped, as -postgres is not set\n", m.name)
+		if i := slices.IndexFunc(m.contenders, func(c contender) bool { return c.Store != onSQLite && *b.servers[c.Store] == "" }); i >= 0 {
+			fmt.Fprintf(os.Stderr, "%s: skipped, as -%s is not set\n", m.name, m.contenders[i].Store)
 			continue
 		}
 		values, err := b.measure(ctx, m)
@@ -68,7 +70,7 @@ func (b *bench) measure(ctx context.Context, m measure) (values [][]float64, err
 				if err := databases[i].remove(); err != nil {
 					return nil, err
 				}
-				if databases[i], err = newDatabase(ctx, c.Store, b.postgres); err != nil {
+				if databases[i], err = newDatabase(ctx, c.Store, *b.servers[c.Store]); err != nil {
 					return nil, err
 				}
 			}
@@ -97,7 +99,12 @@ func (b *bench) trial(ctx context.Context, name string, t trial, db *database) (
 	if b.profiles != "" {
 		t.Profile = filepath.Join(b.profiles, strings.ReplaceAll(name, " ", "-")+".pprof")
 	}
-	return spawn(ctx, t, db)
+	value, err := spawn(ctx, t, db)
+	if err != nil || t.Mode != storedBytes {
+		return value, err
+	}
+	size, err := db.size(ctx)
+	return float64(size) / float64(t.Events), err
 }
 
 func spawn(ctx context.Context, t trial, db *database) (float64, error) {

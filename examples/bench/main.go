@@ -22,8 +22,11 @@ func main() {
 }
 
 func run() error {
-	var b bench
-	flag.StringVar(&b.postgres, "postgres", os.Getenv("OUTHOOK_BENCH_POSTGRES"), "`URL` of a PostgreSQL server on which databases may be created; without one, only SQLite is measured")
+	b := bench{servers: map[string]*string{
+		onSQLite:   new(string),
+		onPostgres: flag.String(onPostgres, os.Getenv("OUTHOOK_BENCH_POSTGRES"), "`URL` of a PostgreSQL server on which databases may be created"),
+		onMySQL:    flag.String(onMySQL, os.Getenv("OUTHOOK_BENCH_MYSQL"), "`URL` of a MySQL server on which databases may be created"),
+	}}
 	flag.IntVar(&b.rounds, "rounds", 5, "how often each contender runs")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies every number of events and endpoints, for a quick look")
 	flag.StringVar(&b.profiles, "profiles", "", "`directory` for a CPU profile of each contender's last run")

@@ -2,14 +2,19 @@
 
 package main
 
-import "time"
+import (
+	"slices"
+	"time"
+)
+
+const rate = "events/s"
 
 // A measure compares its first contenders with its last ones.
 type measure struct {
 	name, unit string
 	contenders []contender
 	// baselines is how many of the contenders, at the end, the others are
-	// divided by. Of several, the fastest counts.
+	// divided by. Of several, the highest counts.
 	baselines int
 	// once is for runs too long to repeat.
 	once bool
@@ -21,13 +26,24 @@ type contender struct {
 }
 
 // standard is the workload that every other one varies.
-func standard(store, system, mode string) trial {
-	return trial{Store: store, System: system, Mode: mode, Events: 20_000, Producers: 64, Tenants: 100, FanOut: 1, Bytes: 1024, Nodes: 1}
+func standard(store, mode string) trial {
+	return trial{Store: store, System: outhook, Mode: mode, Events: 20_000, Producers: 64, Tenants: 100, FanOut: 1, Bytes: 1024, Nodes: 1}
+}
+
+// realistic drains a full queue to many tenants whose receivers take a while.
+func realistic(store string) trial {
+	return standard(store, drain).with(func(t *trial) { t.Events, t.Tenants, t.Delay = 50_000, 1000, 200*time.Millisecond })
 }
 
 func (t trial) with(change func(*trial)) trial {
 	change(&t)
 	return t
+}
+
+func (t trial) times(events int) trial { return t.with(func(t *trial) { t.Events = events }) }
+
+func (t trial) away(distance time.Duration) trial {
+	return t.with(func(t *trial) { t.Relayed, t.Distance = true, distance })
 }
 
 func versus(name, unit string, t trial, peers ...string) measure {
@@ -38,71 +54,100 @@ func versus(name, unit string, t trial, peers ...string) measure {
 	return m
 }
 
-func measures() []measure {
-	const rate = "events/s"
-	sqlite := func(mode string) trial { return standard(onSQLite, outhook, mode) }
-	postgres := func(mode string) trial { return standard(onPostgres, outhook, mode) }
-	realistic := func(store string) trial {
-		return standard(store, outhook, drain).with(func(t *trial) { t.Events, t.Tenants, t.Delay = 50_000, 1000, 200*time.Millisecond })
-	}
-	away := func(t trial, distance time.Duration) trial {
-		return t.with(func(t *trial) { t.Relayed, t.Distance = true, distance })
-	}
-	all := []measure{
-		versus("postgres realistic", rate, realistic(onPostgres), riverQueue),
-		versus("sqlite realistic", rate, realistic(onSQLite), riverQueue),
-		{name: "sqlite realistic against instant", unit: rate, baselines: 1, contenders: []contender{
-			{"200 ms receivers", realistic(onSQLite)},
-			{"instant receivers", realistic(onSQLite).with(func(t *trial) { t.Delay = 0 })},
-		}},
-		{name: "postgres one ordering key", unit: "round trips a delivery", contenders: []contender{
-			{"5 ms away", away(postgres(roundTrips), 5*time.Millisecond).with(func(t *trial) { t.Events, t.Tenants, t.Ordered = 300, 1, true })},
-		}},
-		{name: "postgres drain at a distance", unit: rate, baselines: 1, contenders: []contender{
-			{"2 ms away", away(postgres(drain), 2*time.Millisecond)},
-			{"no delay", away(postgres(drain), 0)},
-		}},
-		versus("sqlite end to end", rate, sqlite(endToEnd), riverQueue, goqiteQueue),
-		versus("sqlite enqueue", rate, sqlite(enqueueOnly), riverQueue),
-		versus("sqlite drain", rate, sqlite(drain).with(func(t *trial) { t.Events = 50_000 }), ceiling),
-		versus("sqlite single producer", rate, sqlite(enqueueOnly).with(func(t *trial) { t.Events, t.Producers = 5000, 1 }), riverQueue),
-		versus("sqlite idle p99 latency", "ms", sqlite(latency).with(func(t *trial) { t.Events = 500 }), riverQueue),
-		versus("postgres end to end", rate, postgres(endToEnd), riverQueue),
-	}
-	for _, store := range []string{onSQLite, onPostgres} {
-		all = append(all, ownMeasures(store)...)
-	}
-	return append(all, measure{name: "postgres nodes", unit: rate, baselines: 1, contenders: []contender{
-		{"three nodes", postgres(endToEnd).with(func(t *trial) { t.Nodes = 3 })},
-		{"one node", postgres(endToEnd)},
-	}})
+// against compares Outhook with itself, as it is in the last contender.
+func against(name, unit string, contenders ...contender) measure {
+	return measure{name: name, unit: unit, contenders: contenders, baselines: 1}
 }
 
-// ownMeasures compare Outhook with itself.
+func measures() []measure {
+	return slices.Concat(realConditions(), peers(), ownMeasures(onSQLite), ownMeasures(onPostgres), servers())
+}
+
+// realConditions have receivers that take a while, or a database that is some way off.
+func realConditions() []measure {
+	return []measure{
+		versus("postgres realistic", rate, realistic(onPostgres), riverQueue),
+		versus("sqlite realistic", rate, realistic(onSQLite), riverQueue),
+		against("sqlite realistic against instant", rate,
+			contender{"200 ms receivers", realistic(onSQLite)},
+			contender{"instant receivers", realistic(onSQLite).with(func(t *trial) { t.Delay = 0 })}),
+		{name: "postgres one ordering key", unit: "round trips a delivery", contenders: []contender{
+			{"5 ms away", standard(onPostgres, roundTrips).away(5 * time.Millisecond).with(func(t *trial) { t.Events, t.Tenants, t.Ordered = 300, 1, true })},
+		}},
+		against("postgres drain at a distance", rate,
+			contender{"2 ms away", standard(onPostgres, drain).away(2 * time.Millisecond)},
+			contender{"no delay", standard(onPostgres, drain).away(0)}),
+	}
+}
+
+func peers() []measure {
+	return []measure{
+		versus("sqlite end to end", rate, standard(onSQLite, endToEnd), riverQueue, goqiteQueue),
+		versus("sqlite enqueue", rate, standard(onSQLite, enqueueOnly), riverQueue),
+		versus("sqlite drain", rate, standard(onSQLite, drain).times(50_000), ceiling),
+		versus("sqlite single producer", rate, standard(onSQLite, enqueueOnly).times(5000).with(func(t *trial) { t.Producers = 1 }), riverQueue),
+		versus("sqlite idle p99 latency", "ms", standard(onSQLite, latency).times(500), riverQueue),
+		versus("postgres end to end", rate, standard(onPostgres, endToEnd), riverQueue),
+	}
+}
+
+// ownMeasures are those of Outhook alone that each store has.
 func ownMeasures(store string) []measure {
-	base, draining := standard(store, outhook, endToEnd), standard(store, outhook, drain)
+	base, draining := standard(store, endToEnd), standard(store, drain)
 	beside := func(ballast string, rows int) trial {
 		return draining.with(func(t *trial) { t.Ballast, t.BallastRows = ballast, rows })
 	}
+	nextTo := func(mode, neighbour string, endpoints int) trial {
+		return standard(store, mode).times(100).with(func(t *trial) { t.Neighbour, t.NeighbourEndpoints = neighbour, endpoints })
+	}
 	return []measure{
-		{name: store + " ten times the size", unit: "events/s", baselines: 1, contenders: []contender{
-			{"200,000 events", base.with(func(t *trial) { t.Events *= 10 })},
-			{"20,000 events", base},
-		}},
-		{name: store + " drain beside", unit: "events/s", baselines: 1, contenders: []contender{
-			{"1,000,000 on a stuck endpoint", beside(stuckEndpoint, 1_000_000)},
-			{"1,000,000 behind one key", beside(stuckKey, 1_000_000)},
-			{"100,000 idle endpoints", beside(idleEndpoints, 100_000)},
-			{"nothing", draining},
-		}},
+		against(store+" ten times the size", rate, contender{"200,000 events", base.times(200_000)}, contender{"20,000 events", base}),
+		against(store+" drain beside", rate,
+			contender{"1,000,000 on a stuck endpoint", beside(stuckEndpoint, 1_000_000)},
+			contender{"1,000,000 behind one key", beside(stuckKey, 1_000_000)},
+			contender{"100,000 idle endpoints", beside(idleEndpoints, 100_000)},
+			contender{"nothing", draining}),
+		against(store+" retention", rate,
+			contender{"removing as much as arrives", base.times(60_000).with(func(t *trial) { t.Retention = time.Second })},
+			contender{"removing nothing", base.times(60_000)}),
+		against(store+" median enqueue beside", "ms",
+			contender{"50 endpoints of 1,000 types", nextTo(enqueueTime, manyTypes, 0)},
+			contender{"3,000 endpoints", nextTo(enqueueTime, manyEndpoints, 3000)},
+			contender{"nothing", nextTo(enqueueTime, "", 0)}),
+		against(store+" median delay beside", "ms",
+			contender{"1,500 endpoints", nextTo(medianDelay, manyEndpoints, 1500)},
+			contender{"nothing", nextTo(medianDelay, "", 0)}),
 		{name: store + " shapes", unit: "deliveries/s", contenders: []contender{
 			{"fan-out to 100 endpoints", base.with(func(t *trial) { t.Events, t.Tenants, t.FanOut = 500, 1, 100 })},
 			{"one hot endpoint", base.with(func(t *trial) { t.Tenants = 1 })},
 			{"10 KB, TLS, 50 ms receiver", base.with(func(t *trial) { t.Events, t.Bytes, t.TLS, t.Delay = 10_000, 10_000, true, 50*time.Millisecond })},
 		}},
 		{name: store + " peak memory", unit: "MB", once: true, contenders: []contender{
-			{"draining 1,000,000", standard(store, outhook, memory).with(func(t *trial) { t.Events = 1_000_000 })},
+			{"draining 1,000,000", standard(store, memory).times(1_000_000)},
+			{"realistic, over TLS", realistic(store).with(func(t *trial) { t.Mode, t.TLS = memory, true })},
+			{"5 MiB to 192 slow endpoints", standard(store, memory).with(func(t *trial) {
+				t.Events, t.Tenants, t.FanOut, t.Bytes, t.Delay = 1, 1, 192, 5<<20, 1500*time.Millisecond
+			})},
 		}},
-		{name: store + " idle", unit: "% of a core", once: true, contenders: []contender{{outhook, standard(store, outhook, idle)}}},
+		{name: store + " idle", unit: "% of a core", once: true, contenders: []contender{{outhook, standard(store, idle)}}},
+		storedBytesOn(store),
+	}
+}
+
+func storedBytesOn(store string) measure {
+	return measure{name: store + " stored", unit: "bytes an event", once: true, contenders: []contender{{outhook, standard(store, storedBytes).times(100_000)}}}
+}
+
+// servers are the measures that only a database server has.
+func servers() []measure {
+	postgres := standard(onPostgres, endToEnd)
+	return []measure{
+		against("postgres nodes", rate, contender{"three nodes", postgres.with(func(t *trial) { t.Nodes = 3 })}, contender{"one node", postgres}),
+		against("postgres old snapshot", rate,
+			contender{"held throughout", postgres.times(100_000).with(func(t *trial) { t.Neighbour = oldSnapshot })},
+			contender{"none", postgres.times(100_000)}),
+		against("mysql end to end", rate, contender{"MySQL", standard(onMySQL, endToEnd)}, contender{"PostgreSQL", postgres}),
+		against("mysql realistic", rate, contender{"MySQL", realistic(onMySQL)}, contender{"PostgreSQL", realistic(onPostgres)}),
+		storedBytesOn(onMySQL),
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/store/mysql"
 	"github.com/outhook/outhook/store/postgres"
 	"github.com/outhook/outhook/store/sqlite"
 )
@@ -27,6 +28,8 @@ type outhookSystem struct {
 	trial  *trial
 	nodes  []*delivery.Dispatcher
 	stores []io.Closer
+
+	stopNeighbour func() error
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -49,6 +52,9 @@ func openOuthook(ctx context.Context, t *trial, r *receiver) (system, error) {
 	if err == nil && t.Mode == fill {
 		err = s.enqueueMany(ctx, t.Events, s.event)
 	}
+	if err == nil {
+		s.stopNeighbour, err = s.startNeighbour(ctx, r)
+	}
 	return s, err
 }
 
@@ -57,15 +63,18 @@ func (s *outhookSystem) addNode(ctx context.Context, r *receiver) (err error) {
 		delivery.Store
 		io.Closer
 	}
-	if s.trial.Store == onSQLite {
+	switch s.trial.Store {
+	case onSQLite:
 		st, err = sqlite.Open(ctx, s.trial.Database, sqlite.Config{})
-	} else {
+	case onPostgres:
 		st, err = postgres.Open(ctx, s.trial.Database, postgres.Config{})
+	default:
+		st, err = mysql.Open(ctx, s.trial.Database, mysql.Config{})
 	}
 	if err != nil {
 		return err
 	}
-	cfg := delivery.Config{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Logger: quiet}
+	cfg := delivery.Config{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Logger: quiet, Retention: s.trial.Retention}
 	if trusting, ok := r.Client().Transport.(*http.Transport); ok && s.trial.TLS {
 		if cfg.Transport, err = delivery.NewHTTPTransport(delivery.HTTPConfig{AllowNetworks: cfg.AllowNetworks, TLS: trusting.TLSClientConfig}); err != nil {
 			return err
@@ -152,6 +161,7 @@ func (s *outhookSystem) finish(context.Context) error {
 }
 
 func (s *outhookSystem) close(ctx context.Context) (err error) {
+	err = s.stopNeighbour()
 	for n := 0; n < s.trial.Tenants && s.stop != nil && err == nil; n++ {
 		var stats delivery.Stats
 		if stats, err = s.nodes[0].Tenant(tenant(n)).Stats(ctx); stats.Pending+stats.InFlight+stats.Dead > 0 {

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// stuckPath is answered with 500.
-const stuckPath = "/stuck"
+// Requests to these paths are answered with 500 and 204, and are not counted.
+const stuckPath, neighbourPath = "/stuck", "/neighbour"
 
 const numberField = `{"n":`
 
@@ -51,6 +51,10 @@ func newReceiver(t *trial) *receiver {
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.URL.Path == neighbourPath {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
 	var head [200]byte
 	read, _ := io.ReadFull(req.Body, head[:]) // a short body has no number, and fails below
 	_, err := io.Copy(io.Discard, req.Body)

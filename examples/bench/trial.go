@@ -8,26 +8,30 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/pprof"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
-// The values of a trial's Store, System, Mode and Ballast.
+// The values of a trial's Store, System and Ballast.
 const (
-	onSQLite, onPostgres = "sqlite", "postgres"
+	onSQLite, onPostgres, onMySQL = "sqlite", "postgres", "mysql"
 
 	outhook, riverQueue, goqiteQueue, ceiling = "Outhook", "River", "goqite", "no storage"
 
-	endToEnd, enqueueOnly, fill, drain, memory, latency, idle = "end to end", "enqueue", "fill", "drain", "memory", "latency", "idle"
-
-	roundTrips = "round trips"
-
 	stuckEndpoint, stuckKey, idleEndpoints = "stuck endpoint", "stuck key", "idle endpoints"
+)
+
+// The values of a trial's Mode, which says what it does and what it reports.
+const (
+	endToEnd, enqueueOnly, drain = "end to end", "enqueue", "drain" // a rate
+	memory, roundTrips           = "memory", "round trips"          // of a drain
+	storedBytes                  = "stored bytes"                   // of a run from end to end
+	// These send one event at a time.
+	latency, medianDelay, enqueueTime = "latency", "median delay", "enqueue time"
+	fill, idle                        = "fill", "idle"
 )
 
 // trial is one run of one contender.
@@ -49,6 +53,10 @@ type trial struct {
 	// Ballast is what else is in the store.
 	Ballast     string
 	BallastRows int
+	// Neighbour is what else is going on.
+	Neighbour          string
+	NeighbourEndpoints int
+	Retention          time.Duration
 
 	Profile  string
 	Database string `json:"-"`
@@ -114,8 +122,8 @@ func (t *trial) run(ctx context.Context) (value float64, err error) {
 	switch t.Mode {
 	case fill:
 		return 0, nil // opening did it
-	case latency:
-		return t.latency(ctx, s, r)
+	case latency, medianDelay, enqueueTime:
+		return t.oneAtATime(ctx, s, r)
 	case idle:
 		return idleShare(ctx, s)
 	case roundTrips:
@@ -136,10 +144,8 @@ func (t *trial) rate(ctx context.Context, s system, r *receiver) (float64, error
 			return 0, err
 		}
 	}
-	if t.Mode == endToEnd {
+	if !t.drains() {
 		began = time.Now()
-	}
-	if t.Mode == endToEnd || t.Mode == enqueueOnly {
 		if err := inParallel(t.Producers, t.Events, func(n int) error { return s.enqueue(ctx, n) }); err != nil {
 			return 0, err
 		}
@@ -152,18 +158,19 @@ func (t *trial) rate(ctx context.Context, s system, r *receiver) (float64, error
 	return float64(t.Events*t.FanOut) / time.Since(began).Seconds(), nil
 }
 
-// latency sends one event at a time, with a rest before each.
-func (t *trial) latency(ctx context.Context, s system, r *receiver) (float64, error) {
+// oneAtATime sends events with a rest before each, and returns a time in milliseconds.
+func (t *trial) oneAtATime(ctx context.Context, s system, r *receiver) (float64, error) {
 	if err := s.start(ctx); err != nil {
 		return 0, err
 	}
-	waits := make([]time.Duration, t.Events)
+	waits, enqueues := make([]time.Duration, t.Events), make([]time.Duration, t.Events)
 	for n := range waits {
 		time.Sleep(time.Duration(10_000+n*997%5000) * time.Microsecond) // out of step with any poll
 		began := time.Now()
 		if err := s.enqueue(ctx, n); err != nil {
 			return 0, err
 		}
+		enqueues[n] = time.Since(began)
 		select {
 		case at := <-r.arrivals:
 			waits[n] = at.Sub(began)
@@ -172,7 +179,9 @@ func (t *trial) latency(ctx context.Context, s system, r *receiver) (float64, er
 		}
 	}
 	slices.Sort(waits)
-	return waits[len(waits)*99/100].Seconds() * 1000, errors.Join(r.waitForAll(ctx), s.finish(ctx))
+	slices.Sort(enqueues)
+	result := map[string]time.Duration{latency: waits[t.Events*99/100], medianDelay: waits[t.Events/2], enqueueTime: enqueues[t.Events/2]}[t.Mode]
+	return result.Seconds() * 1000, errors.Join(r.waitForAll(ctx), s.finish(ctx))
 }
 
 func idleShare(ctx context.Context, s system) (float64, error) {
@@ -184,23 +193,6 @@ func idleShare(ctx context.Context, s system) (float64, error) {
 	before := cpuTime()
 	time.Sleep(period)
 	return 100 * (cpuTime() - before).Seconds() / period.Seconds(), s.finish(ctx)
-}
-
-func usage() (u syscall.Rusage) {
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only for a bad argument
-	return u
-}
-
-func cpuTime() time.Duration {
-	u := usage()
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
-}
-
-func peakMegabytes() float64 {
-	if runtime.GOOS == "darwin" {
-		return float64(usage().Maxrss) / 1e6
-	}
-	return float64(usage().Maxrss) * 1024 / 1e6
 }
 
 // inParallel calls f for each n below count, and stops at the first error.

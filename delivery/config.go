@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/outhook/outhook/delivery/internal/engine"
 	"github.com/outhook/outhook/delivery/internal/guard"
+	"github.com/outhook/outhook/delivery/internal/openfiles"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
@@ -89,7 +89,7 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	c.Workers = cmp.Or(c.Workers, engine.DefaultWorkers())
+	c.Workers = cmp.Or(c.Workers, openfiles.Share())
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, 16)
 	c.PollInterval = cmp.Or(c.PollInterval, 250*time.Millisecond)
 	c.Retention = cmp.Or(c.Retention, 30*24*time.Hour)

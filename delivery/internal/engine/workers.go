@@ -8,14 +8,6 @@ import (
 	"github.com/outhook/outhook/delivery/internal/queue"
 )
 
-// mostWorkers is the default number of workers where open files are no limit.
-const mostWorkers = 4096
-
-// DefaultWorkers returns a number of workers that suits this process. Each request
-// needs a file descriptor, and most are left for idle connections and for the
-// application.
-func DefaultWorkers() int { return int(min(max(openFileLimit()/4, 1), mostWorkers)) }
-
 // workers sends jobs. The pool decides how many there may be.
 type workers struct {
 	ctx  context.Context

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
+	"github.com/outhook/outhook/delivery/internal/openfiles"
 )
 
 const (
@@ -89,7 +90,7 @@ func New(cfg Config) (*Client, error) {
 		}
 	}
 	c := &Client{dialer: d, tlsConfig: tlsConfig, protocols: newProtocols()}
-	c.pool = newPool(c.open, min(maxIdleConns, MaxOpenFiles()/4))
+	c.pool = newPool(c.open, openfiles.Share()) // so that every worker keeps its connection
 	return c, nil
 }
 

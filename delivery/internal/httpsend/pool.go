@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// maxIdleConns lets every worker keep its connection, even to a single origin.
-	maxIdleConns = 4096
 
 	// idleTimeout is below the minute after which many load balancers hang up.
 	idleTimeout = 50 * time.Second

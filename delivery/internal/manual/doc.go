@@ -1,0 +1,2 @@
+// Package manual holds the tests of the repository's Markdown pages.
+package manual

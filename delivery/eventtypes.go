@@ -33,14 +33,15 @@ func (t EventType) clone() EventType {
 	return t
 }
 
-// validate returns an error that names one of t's own fields.
-func (t EventType) validate() error {
+// Validate returns the [*InputError] for which [New] would refuse t. It checks that
+// Schema and Example are JSON, but not that they agree: package catalog does that.
+func (t EventType) Validate() error {
 	switch schema := bytes.TrimSpace(t.Schema); {
 	case len(t.Description) > maxDescriptionBytes || !utf8.ValidString(t.Description):
 		return invalid("Description", "must be UTF-8; the limit is 64 KiB")
 	case len(schema) > maxSchemaBytes:
 		return invalid("Schema", fmt.Sprintf("is %d bytes; the limit is 1 MiB", len(schema)))
-	case len(t.Schema) > 0 && (!json.Valid(schema) || !utf8.Valid(schema) || !bytes.ContainsAny(schema[:1], "{tf")):
+	case len(t.Schema) > 0 && (!json.Valid(t.Schema) || !utf8.Valid(schema) || !bytes.ContainsAny(schema[:1], "{tf")):
 		return invalid("Schema", "is not a JSON object, true or false")
 	}
 	if len(t.Example) > 0 {
@@ -48,7 +49,7 @@ func (t EventType) validate() error {
 			return err
 		}
 	}
-	return checkName("Name", t.Name)
+	return checkName("Name", strings.TrimSpace(t.Name))
 }
 
 // catalog is a dispatcher's copy of Config.EventTypes.
@@ -63,7 +64,7 @@ func (c *catalog) addAll(types []EventType) error {
 	}
 	for _, t := range types {
 		t.Name = strings.TrimSpace(t.Name)
-		if bad, ok := errors.AsType[*InputError](t.validate()); ok {
+		if bad, ok := errors.AsType[*InputError](t.Validate()); ok {
 			return invalid("EventTypes", fmt.Sprintf("the %s of %.256q: %s", bad.Field, t.Name, bad.Reason))
 		}
 		if !c.names.Add(t.Name) {

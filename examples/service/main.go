@@ -10,6 +10,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/signal"
 	"syscall"
@@ -24,7 +25,14 @@ import (
 func main() {
 	path := flag.String("db", "webhooks.db", "the SQLite `file`")
 	address := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	local := flag.Bool("local", false, "accept plain HTTP endpoints on this machine, for trying things out")
 	flag.Parse()
+
+	var cfg delivery.Config
+	if *local {
+		cfg.AllowHTTP = true
+		cfg.AllowNetworks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+	}
 	listener, err := net.Listen("tcp", *address)
 	if err != nil {
 		log.Fatal(err)
@@ -32,13 +40,14 @@ func main() {
 	fmt.Printf("The portal is at http://%s/orgs/acme/webhooks\n", listener.Addr())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err = run(ctx, listener, *path, delivery.Config{})
+	err = run(ctx, listener, *path, cfg)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
+// run serves and delivers until ctx ends.
 func run(ctx context.Context, listener net.Listener, path string, cfg delivery.Config) (err error) {
 	st, err := sqlite.Open(ctx, path, sqlite.Config{})
 	if err != nil {

@@ -24,6 +24,8 @@ type fleet struct {
 	t     *testing.T
 	db    database
 	nodes []*node
+	// routes are the addresses by which the nodes reach the database.
+	routes []database
 	// standing is the command in force, which each new process gets too.
 	standing command
 	lives    uint64
@@ -50,9 +52,12 @@ func nodeCommand(t *testing.T, spec nodeSpec, zone string) *exec.Cmd {
 }
 
 // startFleet creates the workload's endpoints and starts the nodes. They enqueue
-// nothing until they are allowed to.
-func startFleet(t *testing.T, db database, w workload, behave behaviour) *fleet {
-	f := &fleet{ledger: newLedger(&w, behave), t: t, db: db, nodes: make([]*node, len(zones))}
+// nothing until they are allowed to. They share out the routes, if any are given.
+func startFleet(t *testing.T, db database, w workload, behave behaviour, routes ...database) *fleet {
+	if len(routes) == 0 {
+		routes = []database{db}
+	}
+	f := &fleet{ledger: newLedger(&w, behave), t: t, db: db, nodes: make([]*node, len(zones)), routes: routes}
 	url := serve(t, f.receive)
 	s := db.open(t)
 	d := dispatcher(t, s, w.config())
@@ -86,7 +91,7 @@ func startFleet(t *testing.T, db database, w workload, behave behaviour) *fleet 
 func (f *fleet) start(i int) {
 	f.t.Helper()
 	f.lives++
-	spec := nodeSpec{Database: f.db, Workload: *f.w, Life: f.lives}
+	spec := nodeSpec{Database: f.routes[i%len(f.routes)], Index: i, Workload: *f.w, Life: f.lives}
 	for lane := i; lane < f.w.Lanes; lane += len(f.nodes) {
 		spec.Next = append(spec.Next, f.nextOf(lane))
 	}
@@ -204,12 +209,15 @@ func (f *fleet) finish() outcome {
 	f.t.Helper()
 	f.allow(f.w.Events)
 	f.awaitAcknowledged(f.w.Events)
-	d := dispatcher(f.t, f.db.open(f.t), f.w.config())
+	s := f.db.open(f.t)
+	d := dispatcher(f.t, s, f.w.config())
 	f.await("no delivery is left unfinished", func(tally) bool {
 		b, err := d.Backlog(f.t.Context())
 		require.NoError(f.t, err)
 		return b.Pending+b.InFlight == 0
 	})
 	f.stop()
-	return f.audit(f.t, d)
+	o := f.audit(f.t, d)
+	require.NoError(f.t, s.Close())
+	return o
 }

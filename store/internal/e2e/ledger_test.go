@@ -45,6 +45,8 @@ type tally struct {
 	repeats, late, atCap int
 	notes                map[note]int
 	broken               []string
+	// stalled is the node that stalled last.
+	stalled int
 }
 
 type slot struct {
@@ -133,7 +135,9 @@ func (l *ledger) record(r report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if r.Note != "" {
-		l.counts.notes[r.Note]++
+		if l.counts.notes[r.Note]++; r.Note == noteStalled {
+			l.counts.stalled = r.N
+		}
 		return
 	}
 	l.check(l.eventIDs[r.N].matches(digestOf(r.EventID)), r.N, "it was acknowledged with another id than was sent")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,8 @@ const (
 type nodeSpec struct {
 	Database database
 	Workload workload
+	// Index is the node's place in its fleet.
+	Index int
 	// Next holds the first event of each lane that is this node's.
 	Next []int
 	// Life seeds the node's store errors.
@@ -44,6 +47,8 @@ type command struct {
 	Horizon int
 	// DiskSize, unless zero, is the offset past which no file can be written.
 	DiskSize int64
+	// Stall has updates wait, with their locks held, before they write deliveries.
+	Stall bool
 }
 
 // report is an acknowledged event, or else something to count.
@@ -59,6 +64,7 @@ const (
 	noteStarted      note = "started"
 	noteFailedBefore note = "failed before the commit"
 	noteFailedAfter  note = "failed after the commit"
+	noteStalled      note = "stalled"
 	noteRealError    note = "real store error"
 )
 
@@ -87,7 +93,7 @@ func runNode(text string) error {
 	if err != nil {
 		return errors.Join(err, s.Close())
 	}
-	faulty := &faultyStore{Store: s, share: w.StoreErrors, random: rand.New(rand.NewPCG(w.Seed, spec.Life))}
+	faulty := &faultyStore{Store: s, node: spec.Index, share: w.StoreErrors, random: rand.New(rand.NewPCG(w.Seed, spec.Life))}
 	cfg.Transport = faulty.stamping(transport)
 	d, err := delivery.New(faulty, cfg)
 	if err != nil {
@@ -103,7 +109,7 @@ func runNode(text string) error {
 	var work sync.WaitGroup
 	work.Go(func() {
 		defer stop()
-		errCommand = obey(&horizon)
+		errCommand = obey(&horizon, &faulty.stall)
 	})
 	for _, n := range spec.Next {
 		work.Go(func() { produce(ctx, d, w, n, &horizon) })
@@ -114,12 +120,13 @@ func runNode(text string) error {
 	return errors.Join(err, errCommand, s.Close())
 }
 
-func obey(horizon *atomic.Int64) error {
+func obey(horizon *atomic.Int64, stall *atomic.Bool) error {
 	var c command
 	for in := json.NewDecoder(os.Stdin); in.Decode(&c) == nil; {
 		if err := limitFiles(c.DiskSize); err != nil {
 			return err
 		}
+		stall.Store(c.Stall)
 		horizon.Store(int64(c.Horizon))
 	}
 	return nil
@@ -146,6 +153,8 @@ var errPlanted = errors.New("a store error that the test planted")
 type faultyStore struct {
 	store.Store
 	share float64
+	node  int
+	stall atomic.Bool
 
 	mu        sync.Mutex
 	random    *rand.Rand
@@ -198,6 +207,7 @@ func (s *faultyStore) Update(ctx context.Context, req store.UpdateRequest) (resu
 	err = s.write(ctx, func(early error) error {
 		req.Apply = func(now time.Time, views []store.View) (_ []store.Change, err error) {
 			changes, err = apply(now, views)
+			s.stallBefore(changes)
 			return changes, errors.Join(err, early)
 		}
 		result, err = s.Store.Update(ctx, req)
@@ -214,6 +224,22 @@ func (s *faultyStore) Update(ctx context.Context, req store.UpdateRequest) (resu
 		}
 	}
 	return result, nil
+}
+
+func (s *faultyStore) stallBefore(changes []store.Change) {
+	if s.stall.Load() && slices.ContainsFunc(changes, func(c store.Change) bool { return len(c.Deliveries) > 0 }) {
+		report{Note: noteStalled, N: s.node}.send()
+		for s.stall.Load() {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func (s *faultyStore) Partition(tenant string) string {
+	if p, ok := s.Store.(store.Partitioner); ok {
+		return p.Partition(tenant)
+	}
+	return ""
 }
 
 func (s *faultyStore) Watch(ctx context.Context, wake func()) {

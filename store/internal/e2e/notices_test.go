@@ -26,8 +26,7 @@ import (
 // notifyingVariable holds a notifyingNode, and makes the test that node.
 const notifyingVariable = "OUTHOOK_E2E_NOTIFYING"
 
-// notifyingNode is a child process that delivers, and posts its notices to Inbox. A 410
-// disables an endpoint and ends the delivery.
+// notifyingNode is a child process that delivers, and posts its notices to Inbox.
 type notifyingNode struct {
 	Database database
 	Inbox    string
@@ -35,28 +34,45 @@ type notifyingNode struct {
 
 // run runs until the test that started it closes its standard input, or kills it.
 func (n notifyingNode) run(t *testing.T) {
-	running(t, n.Database.open(t), delivery.Config{
-		Lease: 2 * time.Second,
-		Contract: delivery.Contract{
-			Timeout: time.Second, Disable: delivery.DisableRule{Statuses: []int{http.StatusGone}},
-			Retry: retrypolicy.Policy{MaxAttempts: 100, BaseWait: time.Millisecond, Classes: map[int]retrypolicy.Class{http.StatusGone: retrypolicy.Fatal}},
-		},
-		Notify: func(_ context.Context, notice delivery.Notice) error {
-			body, err := json.Marshal(notice)
-			if err != nil {
-				return err
-			}
-			resp, err := http.Post(n.Inbox, "application/json", bytes.NewReader(body))
-			if err != nil {
-				return err
-			}
-			if resp.StatusCode != http.StatusOK {
-				err = errors.New(resp.Status)
-			}
-			return errors.Join(err, resp.Body.Close())
-		},
-	})
+	running(t, n.Database.open(t), delivery.Config{Lease: 2 * time.Second, Contract: strictContract(time.Second), Notify: postTo(n.Inbox)})
 	_, _ = io.Copy(io.Discard, os.Stdin) // any end will do
+}
+
+// strict names a strictContract.
+const strict = "strict"
+
+// strictContract has a 410 disable the endpoint and end the delivery. Other
+// failures are retried at once.
+func strictContract(timeout time.Duration) delivery.Contract {
+	return delivery.Contract{
+		Timeout: timeout, Disable: delivery.DisableRule{Statuses: []int{http.StatusGone}}, Probe: delivery.ProbeRule{Never: true},
+		Retry: retrypolicy.Policy{MaxAttempts: 100, BaseWait: time.Millisecond, Classes: map[int]retrypolicy.Class{http.StatusGone: retrypolicy.Fatal}},
+	}
+}
+
+// goneIfAsked answers 410 to an event that says "refuse".
+func goneIfAsked(r *request) int {
+	if bytes.Contains(r.body, []byte("refuse")) {
+		return http.StatusGone
+	}
+	return http.StatusNoContent
+}
+
+func postTo(inbox string) func(context.Context, delivery.Notice) error {
+	return func(_ context.Context, notice delivery.Notice) error {
+		body, err := json.Marshal(notice)
+		if err != nil {
+			return err
+		}
+		resp, err := http.Post(inbox, "application/json", bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		if resp.StatusCode != http.StatusOK {
+			err = errors.New(resp.Status)
+		}
+		return errors.Join(err, resp.Body.Close())
+	}
 }
 
 func (n notifyingNode) start(t *testing.T) (kill func()) {
@@ -80,10 +96,20 @@ func (n notifyingNode) start(t *testing.T) (kill func()) {
 // inbox takes notices. It refuses one call in ten, and keeps each waiting for a moment,
 // in which its node may be killed.
 type inbox struct {
+	url string
+
 	mu     sync.Mutex
 	random *rand.Rand
 	// calls and taken are by endpoint.
 	calls, taken map[string][]delivery.Notice
+}
+
+func newInbox(t *testing.T) *inbox {
+	in := &inbox{random: rand.New(rand.NewPCG(14, 2)), calls: map[string][]delivery.Notice{}, taken: map[string][]delivery.Notice{}}
+	server := httptest.NewServer(in)
+	t.Cleanup(server.Close)
+	in.url = server.URL
+	return in
 }
 
 func (in *inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -113,6 +139,20 @@ func (in *inbox) story(from map[string][]delivery.Notice, endpointID string) (ki
 	return kinds
 }
 
+// firstTaken returns an endpoint's notices in the order in which each was first
+// taken. A node that was frozen past its lease may repeat an older one.
+func (in *inbox) firstTaken(endpointID string) (kinds []delivery.NoticeKind) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	seen := map[string]bool{}
+	for _, n := range in.taken[endpointID] {
+		if !seen[n.ID] {
+			seen[n.ID], kinds = true, append(kinds, n.Kind)
+		}
+	}
+	return kinds
+}
+
 // storyInLog works out an endpoint's notices from its saved attempts.
 func storyInLog(t *testing.T, tenant *delivery.Tenant, endpointID string) (kinds []delivery.NoticeKind) {
 	page, err := tenant.Attempts(t.Context(), delivery.AttemptQuery{EndpointID: endpointID, OldestFirst: true, Limit: 1000})
@@ -138,15 +178,7 @@ func TestEveryNoticeArrivesInOrderWhileNodesAreKilled(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
 		const rounds = 10
 		random := rand.New(rand.NewPCG(14, 1))
-		in := &inbox{random: rand.New(rand.NewPCG(14, 2)), calls: map[string][]delivery.Notice{}, taken: map[string][]delivery.Notice{}}
-		server := httptest.NewServer(in)
-		t.Cleanup(server.Close)
-		rc := newReceiver(t, func(r *request) int {
-			if bytes.Contains(r.body, []byte("refuse")) {
-				return http.StatusGone
-			}
-			return http.StatusNoContent
-		})
+		in, rc := newInbox(t), newReceiver(t, goneIfAsked)
 		d := dispatcher(t, db.open(t), delivery.Config{})
 		acme, endpoints := d.Tenant("acme"), numbered("ep", 12)
 		for _, id := range endpoints {
@@ -154,7 +186,7 @@ func TestEveryNoticeArrivesInOrderWhileNodesAreKilled(t *testing.T) {
 			require.NoError(t, errorOf(acme.UpdateEndpoint(t.Context(), id, delivery.EndpointUpdate{MaxInFlight: new(1)})))
 		}
 
-		node := notifyingNode{Database: db, Inbox: server.URL}
+		node := notifyingNode{Database: db, Inbox: in.url}
 		kills := []func(){node.start(t), node.start(t), node.start(t)}
 		for round := range rounds {
 			before := len(rc.seen())

@@ -1,23 +1,19 @@
 package e2e
 
 import (
-	"context"
 	"flag"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/store/internal/mysqltest"
-	"github.com/outhook/outhook/store/internal/pgtest"
 )
 
 var (
@@ -30,91 +26,107 @@ func TestSoakKeepsEveryPromiseUnderMixedFaults(t *testing.T) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) { runSoak(t, newSQLite(t), nil) })
 	t.Run("postgres", func(t *testing.T) {
-		cluster := pgtest.StartCluster(t)
-		runSoak(t, database(cluster.URL()), cluster)
+		c := newPostgresCluster(t)
+		runSoak(t, c.own, c)
 	})
 	t.Run("mysql", func(t *testing.T) {
 		mysqltest.Long(t)
-		server := mysqltest.StartServer(t)
-		runSoak(t, database(server.URL()), server)
+		c := newMySQLCluster(t)
+		runSoak(t, c.own, c)
 	})
 }
 
-// server is a database server that a test has to itself.
-type server interface {
-	Restart(testing.TB)
-	Crash(testing.TB)
+// fault is something that the soak does once for so many kills, and at least once.
+type fault struct {
+	name     string
+	kills    int
+	possible bool
+	inflict  func()
 }
-
-type fault int
-
-const (
-	kill fault = iota
-	freezing
-	fullDisk
-	restart
-	crash
-	faultKinds
-)
 
 type soak struct {
 	*fleet
-	cluster server // nil for SQLite
+	cluster *cluster // nil for SQLite
 	random  *rand.Rand
 	// frozen waits until each node runs again.
 	frozen []sync.WaitGroup
+	outage atomic.Pointer[outage]
 }
 
-func runSoak(t *testing.T, db database, cluster server) {
-	began := time.Now()
+func runSoak(t *testing.T, db database, c *cluster) {
+	began, notices := time.Now(), newInbox(t)
 	w := shortLeases(*soakEvents)
-	w.Seed, w.Lanes, w.Tenants, w.Attempts, w.StoreErrors = *soakSeed, 96, 48, 6, 0.02
+	w.Seed, w.Lanes, w.Tenants, w.Attempts, w.StoreErrors, w.Inbox = *soakSeed, 96, 48, 6, 0.02, notices.url
+	s := &soak{cluster: c, random: w.random(0, 2), frozen: make([]sync.WaitGroup, len(zones))}
+	s.fleet = startFleet(t, db, w, s.behave, c.nodeRoutes()...)
+	defer s.awaitThaw()
+	customers := newCustomers(s.fleet, notices)
 
-	var counts [faultKinds]int
-	counts[kill] = *soakKills
-	if canFreeze {
-		counts[freezing] = max(1, *soakKills/25)
-	}
-	if canFillDisk || cluster != nil {
-		counts[fullDisk] = max(1, *soakKills/25)
-	}
-	if cluster != nil {
-		counts[restart], counts[crash] = max(1, *soakKills/50), max(1, *soakKills/50)
-	}
 	var faults []fault
-	for kind, count := range counts {
-		faults = append(faults, slices.Repeat([]fault{fault(kind)}, count)...)
+	counts := map[string]int{}
+	for _, f := range []fault{
+		{"kills", 1, true, s.killOne},
+		{"freezes", 25, canFreeze, s.freezeOne},
+		{"nodes lost in mid-write", 25, true, s.loseOneInMidWrite},
+		{"full disks", 25, canFillDisk || c != nil, s.fillDisk},
+		{"mass outages", 50, true, s.massOutage},
+		{"restarts", 50, c != nil, func() { c.primary.Restart(t) }},
+		{"crashes", 50, c != nil, func() { c.primary.Crash(t) }},
+		{"failovers", 50, c != nil, func() { c.failOver(t) }},
+		{"disablings and recoveries", 3, true, customers.breakOrMend},
+		{"erasures", 10, true, customers.erase},
+	} {
+		if f.possible {
+			counts[f.name] = max(1, *soakKills/f.kills)
+			faults = append(faults, slices.Repeat([]fault{f}, counts[f.name])...)
+		}
 	}
 	require.GreaterOrEqual(t, w.Events, 100*(len(faults)+1), "-soak.events must give each fault at least 100")
 
-	s := &soak{fleet: startFleet(t, db, w, misbehaving), cluster: cluster, random: w.random(0, 2), frozen: make([]sync.WaitGroup, len(zones))}
-	defer s.awaitThaw()
 	s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	for step, f := range faults {
 		// The last part of the workload has no fault, and follows the last one.
 		s.advance(step, len(faults)+1)
-		s.inflict(f)
+		f.inflict()
 		if (step+1)%100 == 0 {
 			t.Logf("%d of %d faults after %v", step+1, len(faults), time.Since(began).Round(time.Second))
 		}
 	}
 	s.awaitThaw()
+	noticed := customers.checkNotices()
 	o := s.finish()
+	erased := customers.checkErasure()
 
 	assert.Greater(t, o.succeeded, o.dead, "a sender that only gives up keeps no promise")
 	assert.Positive(t, o.notes[noteFailedBefore])
 	assert.Positive(t, o.notes[noteFailedAfter])
+	if t.Failed() {
+		return
+	}
 	t.Logf(`every promise was kept, with seed %d, in %v
 events:       %d acknowledged, %d succeeded, %d dead with a reason, none lost or stuck
-processes:    %d kills, %d freezes past a lease
-database:     %d full disks, %d restarts, %d crashes
+faults:       %v
 store errors: %d planted before the commit, %d after it, %d real
 requests:     %d, of which %d repeated an accepted one, %d came late and %d filled a cap
-attempts:     %d got no answer or lost their lease`,
-		w.Seed, time.Since(began).Round(time.Second), o.acknowledged, o.succeeded, o.dead,
-		counts[kill], counts[freezing], counts[fullDisk], counts[restart], counts[crash],
+attempts:     %d got no answer or lost their lease
+customers:    %d notices in order, %d events erased`,
+		w.Seed, time.Since(began).Round(time.Second), o.acknowledged, o.succeeded, o.dead, counts,
 		o.notes[noteFailedBefore], o.notes[noteFailedAfter], o.notes[noteRealError],
-		o.requests, o.repeats, o.late, o.atCap, o.lost)
+		o.requests, o.repeats, o.late, o.atCap, o.lost, noticed, erased)
+}
+
+// outage has the receivers of three tenants in four hang. It counts requests.
+type outage struct{ hung, others atomic.Int64 }
+
+func (s *soak) behave(w *workload, v *visit) (time.Duration, answer) {
+	if o := s.outage.Load(); o != nil {
+		if w.tenant(v.n)%4 != 3 {
+			o.hung.Add(1)
+			return w.Timeout, http.StatusGatewayTimeout
+		}
+		o.others.Add(1)
+	}
+	return misbehaving(w, v)
 }
 
 // misbehaving refuses a few events for good, and mishandles one request in twenty.
@@ -137,92 +149,4 @@ func misbehaving(w *workload, v *visit) (time.Duration, answer) {
 		return work, pick(http.StatusInternalServerError, http.StatusBadGateway, http.StatusTooManyRequests, http.StatusNotFound, http.StatusFound)
 	}
 	return work, http.StatusNoContent
-}
-
-func (s *soak) inflict(f fault) {
-	victim := s.random.IntN(len(s.nodes))
-	switch f {
-	case kill:
-		s.frozen[victim].Wait()
-		s.kill(victim)
-		s.start(victim)
-	case freezing:
-		s.freeze(victim)
-	case fullDisk:
-		s.awaitThaw()
-		s.fillDisk()
-	case restart:
-		s.cluster.Restart(s.t)
-	default:
-		s.cluster.Crash(s.t)
-	}
-}
-
-// freeze stops a node until its leases have run out. Other faults go on meanwhile.
-func (s *soak) freeze(i int) {
-	s.frozen[i].Wait()
-	process := s.nodes[i].cmd.Process
-	require.NoError(s.t, freeze(process))
-	s.frozen[i].Go(func() {
-		time.Sleep(s.w.Lease * 5 / 4)
-		assert.NoError(s.t, thaw(process))
-	})
-}
-
-func (s *soak) awaitThaw() {
-	for i := range s.frozen {
-		s.frozen[i].Wait()
-	}
-}
-
-// fillDisk keeps the disk full until the nodes have run into it many times.
-func (s *soak) fillDisk() {
-	const errorsToSee = 50
-	before := s.tally().notes[noteRealError]
-	hurt := func(c tally) bool { return c.notes[noteRealError] >= before+errorsToSee }
-	horizon := s.standing.Horizon
-	// These events are kept for the fault, as the others may all be in already.
-	more := min(horizon+s.w.Lanes, s.w.Events)
-	if s.cluster != nil {
-		mendAttempts, mendEvents := s.refuseInserts("outhook_attempts"), s.refuseInserts("outhook_events")
-		s.allow(more)
-		s.await("the full disk causes errors", hurt)
-		mendAttempts()
-		mendEvents()
-		return
-	}
-
-	// Space shrinks until writes fail, so some fail part of the way through.
-	log, err := os.Stat(string(s.db) + "-wal")
-	require.NoError(s.t, err)
-	for size := log.Size(); size > 1; size /= 2 {
-		s.tell(command{Horizon: horizon, DiskSize: size + s.random.Int64N(size)})
-		time.Sleep(5 * time.Millisecond)
-	}
-	s.tell(command{Horizon: more, DiskSize: 1})
-	s.await("the full disk causes errors", hurt)
-	s.allow(more)
-}
-
-// refuseInserts has a table raise the server's error for a full disk.
-func (s *soak) refuseInserts(table string) (mend func()) {
-	if s.db.isMySQL() {
-		mysqltest.Exec(s.t, string(s.db), fmt.Sprintf(`CREATE TRIGGER no_space_%[1]s AFTER INSERT ON %[1]s FOR EACH ROW
-			SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114, MESSAGE_TEXT = 'The table is full'`, table))
-		return func() { mysqltest.Exec(s.t, string(s.db), "DROP TRIGGER no_space_"+table) }
-	}
-	s.onPostgres(`CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
-		$$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$`)
-	s.onPostgres(fmt.Sprintf("CREATE TRIGGER no_space AFTER INSERT ON %s EXECUTE FUNCTION no_space()", table))
-	return func() { s.onPostgres("DROP TRIGGER no_space ON " + table) }
-}
-
-func (s *soak) onPostgres(statement string) {
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, string(s.db))
-	require.NoError(s.t, err)
-	defer func() { assert.NoError(s.t, conn.Close(ctx)) }()
-	_, err = conn.Exec(ctx, statement)
-	require.NoError(s.t, err)
 }

@@ -28,6 +28,8 @@ type workload struct {
 	Timeout, Lease time.Duration
 	// StoreErrors is the share of a node's writes that fail.
 	StoreErrors float64
+	// Inbox, if set, is the URL to which nodes post their notices.
+	Inbox string
 }
 
 type payload struct {
@@ -68,12 +70,17 @@ func (w *workload) random(n, purpose int) *rand.Rand {
 }
 
 func (w *workload) config() delivery.Config {
-	return onLoopback(delivery.Config{
+	cfg := onLoopback(delivery.Config{
 		Lease: w.Lease, PollInterval: 50 * time.Millisecond,
+		Contracts: map[string]delivery.Contract{strict: strictContract(w.Timeout)},
 		Contract: delivery.Contract{
 			Retry: quickRetries(w.Attempts), Timeout: w.Timeout,
 			Disable: delivery.DisableRule{Never: true},
 			Probe:   delivery.ProbeRule{MinPause: time.Millisecond, MaxPause: 4 * time.Millisecond},
 		},
 	})
+	if w.Inbox != "" {
+		cfg.Notify = postTo(w.Inbox)
+	}
+	return cfg
 }

@@ -76,7 +76,7 @@ func URL(t testing.TB) string {
 	if server == "" {
 		program := serverProgram(t)
 		shared.once.Do(func() {
-			if shared.server, shared.err = newServer(program, "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin"); shared.err == nil {
+			if shared.server, shared.err = newServer(program, rand.Text(), "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin"); shared.err == nil {
 				shared.stop = shared.server.remove
 			}
 		})

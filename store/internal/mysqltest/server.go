@@ -24,6 +24,7 @@ type Server struct {
 	program  string
 	options  []string
 	password string
+	mariaDB  bool
 	home     *testserver.Dir
 	port     int
 	process  *testserver.Process
@@ -35,7 +36,12 @@ type Server struct {
 func StartServer(t testing.TB, options ...string) *Server {
 	t.Helper()
 	SkipOnVitess(t, "it needs a server of its own")
-	s, err := newServer(serverProgram(t), options...)
+	return startServer(t, rand.Text(), options...)
+}
+
+func startServer(t testing.TB, password string, options ...string) *Server {
+	t.Helper()
+	s, err := newServer(serverProgram(t), password, options...)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.remove()) })
 	return s
@@ -43,8 +49,13 @@ func StartServer(t testing.TB, options ...string) *Server {
 
 // URL returns the URL of the server's database, which starts empty. It stays
 // the same across restarts.
-func (s *Server) URL() string {
-	return fmt.Sprintf("mysql://outhook:%s@127.0.0.1:%d/webhooks", s.password, s.port)
+func (s *Server) URL() string { return s.urlOf("outhook") }
+
+// AppURL is URL for a user who has rights on that database alone.
+func (s *Server) AppURL() string { return s.urlOf("app") }
+
+func (s *Server) urlOf(user string) string {
+	return fmt.Sprintf("mysql://%s:%s@127.0.0.1:%d/webhooks", user, s.password, s.port)
 }
 
 // Restart shuts the server down cleanly, ending every session, and returns once
@@ -82,12 +93,12 @@ func serverProgram(t testing.TB) string {
 	return ""
 }
 
-func newServer(program string, options ...string) (*Server, error) {
+func newServer(program, password string, options ...string) (*Server, error) {
 	home, err := testserver.NewOwnDir()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{program: program, options: options, password: rand.Text(), home: home}
+	s := &Server{program: program, options: options, password: password, home: home}
 	if err = s.initialise(); err == nil {
 		s.port, err = testserver.OnFreePort(s.start)
 	}
@@ -108,10 +119,13 @@ func (s *Server) commonOptions() []string {
 
 func (s *Server) initialise() error {
 	// Passwords keep the machine's other users out of a privileged session.
-	err := s.home.WriteFile("init.sql", fmt.Sprintf(`ALTER USER root@localhost IDENTIFIED BY '%[1]s';
+	err := s.home.WriteFile("init.sql", fmt.Sprintf(`SET sql_log_bin = 0;
+ALTER USER root@localhost IDENTIFIED BY '%[1]s';
 CREATE USER IF NOT EXISTS outhook@'127.0.0.1' IDENTIFIED BY '%[1]s';
 GRANT ALL ON *.* TO outhook@'127.0.0.1' WITH GRANT OPTION;
 CREATE DATABASE IF NOT EXISTS webhooks;
+CREATE USER IF NOT EXISTS app@'127.0.0.1' IDENTIFIED BY '%[1]s';
+GRANT ALL ON webhooks.* TO app@'127.0.0.1';
 `, s.password))
 	if err != nil {
 		return err
@@ -120,7 +134,7 @@ CREATE DATABASE IF NOT EXISTS webhooks;
 	if err != nil {
 		return fmt.Errorf("%s --version: %w", s.program, err)
 	}
-	if bytes.Contains(version, []byte("MariaDB")) {
+	if s.mariaDB = bytes.Contains(version, []byte("MariaDB")); s.mariaDB {
 		return s.home.Run("mariadb-install-db", append(s.commonOptions(), "--skip-test-db")...)
 	}
 	return s.home.Run(s.program, append(s.commonOptions(), "--initialize-insecure", "--innodb-redo-log-capacity=8M")...)

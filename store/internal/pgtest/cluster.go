@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"os"
@@ -9,7 +10,10 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/store/internal/testserver"
@@ -93,6 +97,41 @@ func (c *Cluster) TurnReadOnly(t testing.TB) {
 	t.Helper()
 	require.NoError(t, execute(c.URL(), "ALTER SYSTEM SET default_transaction_read_only = on"))
 	require.NoError(t, execute(c.URL(), "SELECT pg_reload_conf()"))
+}
+
+// HandOver makes a standby the primary and loses no commit. The old primary stays
+// up, read-only, with the sessions that were in no transaction.
+func (c *Cluster) HandOver(t testing.TB, standby *Cluster) {
+	t.Helper()
+	c.TurnReadOnly(t)
+	var since time.Time
+	var flushed string
+	c.await(t, `SELECT current_setting('transaction_read_only')::bool, now()`, nil, &since)
+	c.await(t, `SELECT count(pg_terminate_backend(pid)) = 0 FROM pg_stat_activity WHERE backend_type = 'client backend' AND xact_start <= $1`, []any{since})
+	c.await(t, `SELECT true, pg_current_wal_flush_lsn()::text`, nil, &flushed)
+	standby.await(t, `SELECT pg_last_wal_receive_lsn() >= $1::text::pg_lsn OR pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, []any{flushed})
+	standby.Promote(t)
+}
+
+// await runs a query on new connections until its first column is true.
+func (c *Cluster) await(t testing.TB, query string, args []any, rest ...any) {
+	t.Helper()
+	for giveUp := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		var done pgtype.Bool
+		require.NoError(t, withConn(c.URL(), func(ctx context.Context, conn *pgx.Conn) error {
+			return conn.QueryRow(ctx, query, args...).Scan(append([]any{&done}, rest...)...)
+		}))
+		if done.Bool {
+			return
+		}
+		require.True(t, time.Now().Before(giveUp), "gave up waiting for %s", query)
+	}
+}
+
+// Remove ends the server and deletes its files before the test ends.
+func (c *Cluster) Remove(t testing.TB) {
+	t.Helper()
+	require.NoError(t, c.remove())
 }
 
 func newCluster(bin string, settings ...string) (*Cluster, error) {

@@ -1,61 +1,29 @@
 package pgtest
 
 import (
-	"context"
-	"math"
-	"net"
-	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/store/internal/testserver"
 )
 
-// A TCPRelay is a network path to a server that a test can cut, silence or lead
-// elsewhere. It is safe for concurrent use.
+// A TCPRelay is a relay to a PostgreSQL server.
 type TCPRelay struct {
-	url     string
-	copiers sync.WaitGroup
-
-	mu               sync.Mutex
-	network, address string
-	cut              bool
-	// silent has each open connection, and says whether it has gone silent.
-	silent map[net.Conn]bool
-	// untilSilence is how many more bytes may go to the server.
-	untilSilence int
-	received     int
+	*testserver.Relay
+	url string
 }
 
 // Relay starts a relay on 127.0.0.1 to the server at url. It stops when the test ends.
 func Relay(t testing.TB, url string) *TCPRelay {
 	t.Helper()
 	u := parseURL(t, url)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-
-	u.Host = listener.Addr().String()
+	network, address := addressOf(t, url)
+	relay := testserver.StartRelay(t, network, address)
+	u.Host = relay.Addr()
 	dropParameters(u, "host", "hostaddr", "port")
-	r := &TCPRelay{url: u.String(), silent: map[net.Conn]bool{}, untilSilence: math.MaxInt}
-	r.Redirect(t, url)
-
-	ctx, cancel := context.WithCancel(context.Background())
-	r.copiers.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			r.copiers.Go(func() { r.forward(ctx, client) })
-		}
-	})
-	t.Cleanup(func() {
-		_ = listener.Close()
-		cancel()
-		r.Cut()
-		r.copiers.Wait()
-	})
-	return r
+	return &TCPRelay{relay, u.String()}
 }
 
 // URL returns the URL that goes through the relay.
@@ -64,119 +32,12 @@ func (r *TCPRelay) URL() string { return r.url }
 // Redirect leads new connections to the server at url, and leaves the open ones.
 func (r *TCPRelay) Redirect(t testing.TB, url string) {
 	t.Helper()
+	r.LeadTo(addressOf(t, url))
+}
+
+func addressOf(t testing.TB, url string) (network, address string) {
+	t.Helper()
 	target, err := pgconn.ParseConfig(url)
 	require.NoError(t, err)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.network, r.address = pgconn.NetworkAddress(target.Host, target.Port)
-}
-
-// Cut drops every connection. Until Restore, each new one is closed as soon as
-// it is made: the relay keeps listening so that nothing else can take its port.
-func (r *TCPRelay) Cut() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.cut = true
-	for conn := range r.silent {
-		_ = conn.Close()
-	}
-}
-
-// Restore lets new connections through again.
-func (r *TCPRelay) Restore() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.cut = false
-}
-
-// Silence makes the open connections lose whatever is sent on them, and keeps
-// each end from learning that the other has closed. New connections work.
-func (r *TCPRelay) Silence() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.silence()
-}
-
-// SilenceAfter is Silence once n more bytes have gone to the server.
-func (r *TCPRelay) SilenceAfter(n int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.untilSilence = n
-}
-
-func (r *TCPRelay) silence() {
-	r.untilSilence = math.MaxInt
-	for conn := range r.silent {
-		r.silent[conn] = true
-	}
-}
-
-// Received returns how many bytes the server has sent.
-func (r *TCPRelay) Received() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.received
-}
-
-func (r *TCPRelay) forward(ctx context.Context, client net.Conn) {
-	r.mu.Lock()
-	network, address := r.network, r.address
-	r.mu.Unlock()
-	var dialer net.Dialer
-	server, err := dialer.DialContext(ctx, network, address)
-	if err != nil {
-		_ = client.Close()
-		return
-	}
-	r.admit(client, server)
-	r.copiers.Go(func() { r.copy(server, client, true) })
-	r.copy(client, server, false)
-}
-
-// admit records connections for Cut to close, or closes them if the relay is cut already.
-func (r *TCPRelay) admit(conns ...net.Conn) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, conn := range conns {
-		if r.silent[conn] = false; r.cut {
-			_ = conn.Close()
-		}
-	}
-}
-
-func (r *TCPRelay) copy(to, from net.Conn, toServer bool) {
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := from.Read(buffer)
-		if n = r.pass(to, n, toServer); n > 0 && err == nil {
-			_, err = to.Write(buffer[:n])
-		}
-		if err != nil {
-			break
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.silent[to] {
-		_ = to.Close()
-		delete(r.silent, to)
-	}
-}
-
-// pass returns how many of n bytes may go on.
-func (r *TCPRelay) pass(to net.Conn, n int, toServer bool) int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.silent[to]:
-		return 0
-	case !toServer:
-		r.received += n
-	case n >= r.untilSilence:
-		n = r.untilSilence
-		r.silence()
-	default:
-		r.untilSilence -= n
-	}
-	return n
+	return pgconn.NetworkAddress(target.Host, target.Port)
 }

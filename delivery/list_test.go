@@ -139,7 +139,7 @@ func TestTheFeedCarriesPayloadsAndIsBoundedByTime(t *testing.T) {
 		}
 		since := r.began.Add(time.Second).UTC()
 		assert.Equal(t, []delivery.StoredEvent{{
-			ID: "within", Type: "invoice.paid", Data: []byte(awkwardJSON), IdempotencyKey: "within", OccurredAt: r.began.UTC(), EnqueuedAt: since,
+			Tenant: "acme", ID: "within", Type: "invoice.paid", Data: []byte(awkwardJSON), IdempotencyKey: "within", OccurredAt: r.began.UTC(), EnqueuedAt: since,
 		}}, must(r.acme.Feed(r.ctx, delivery.FeedQuery{Since: since, Until: since.Add(time.Second)})).Items)
 	})
 }

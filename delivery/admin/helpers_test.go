@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/web/rig"
 	"github.com/outhook/outhook/store/memory"
 )
@@ -21,9 +22,9 @@ type api struct {
 	hook, dead string
 }
 
-func newAPI(t *testing.T, cfg Config) api {
+func newAPI(t *testing.T, cfg Config, catalogue ...delivery.EventType) api {
 	t.Helper()
-	r := rig.New(t, memory.New())
+	r := rig.New(t, memory.New(), catalogue...)
 	if cfg.Authorize == nil {
 		cfg.Authorize = rig.Authorize
 	}

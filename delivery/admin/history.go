@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/outhook/outhook/delivery"
 )
@@ -21,7 +22,7 @@ func (c call) deliveries(ctx context.Context, endpointID string) ([]byte, error)
 	q := c.query()
 	page := q.page()
 	filter := delivery.DeliveryQuery{
-		EndpointID: endpointID, EventID: q.text("event_id"), Status: delivery.Status(q.text("status")),
+		EndpointID: endpointID, EventID: q.text("event_id"), EventType: q.text("event_type"), Status: delivery.Status(q.text("status")),
 		Since: q.time("since"), OldestFirst: q.oldestFirst(), After: page.After, Limit: page.Limit,
 	}
 	if q.err != nil {
@@ -32,6 +33,14 @@ func (c call) deliveries(ctx context.Context, endpointID string) ([]byte, error)
 
 func getDelivery(ctx context.Context, c call) ([]byte, error) {
 	return deliveryJSON.one(c.Delivery(ctx, c.id))
+}
+
+func getDeliveryBody(ctx context.Context, c call) ([]byte, error) {
+	body, contentType, err := c.DeliveryBody(ctx, c.id)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(rawBodyOf(body, contentType))
 }
 
 func retryDelivery(ctx context.Context, c call) ([]byte, error) {
@@ -68,7 +77,10 @@ func (c call) attempts(ctx context.Context, filter delivery.AttemptQuery) ([]byt
 func listEvents(ctx context.Context, c call) ([]byte, error) {
 	q := c.query()
 	page := q.page()
-	filter := delivery.FeedQuery{Types: q.Values["type"], Since: q.time("since"), Until: q.time("until"), After: page.After, Limit: page.Limit}
+	filter := delivery.FeedQuery{
+		Types: q.Values["type"], Labels: q.labels(), EndpointID: q.text("webhook_id"),
+		Since: q.time("since"), Until: q.time("until"), After: page.After, Limit: page.Limit,
+	}
 	if q.err != nil {
 		return nil, q.err
 	}

@@ -48,6 +48,18 @@ func intoTime(target *time.Time) member {
 	}
 }
 
+// intoObject decodes an object that has members of its own. Null leaves target nil.
+func intoObject[T any](target **T, membersOf func(*T) members) member {
+	return func(field string, raw json.RawMessage) error {
+		var object map[string]json.RawMessage
+		if err := into(&object, "json.object")(field, raw); err != nil || object == nil {
+			return err
+		}
+		*target = new(T)
+		return membersOf(*target).decode(field+".", object)
+	}
+}
+
 // decode reads the body. An empty one is an object without members.
 func (c call) decode(known members) error {
 	body, err := io.ReadAll(c.r.Body)
@@ -120,6 +132,12 @@ func (q *query) oldestFirst() bool {
 		q.refuse("order", "input.order")
 	}
 	return order == "oldest"
+}
+
+func (q *query) labels() map[string]string {
+	labels, err := web.ParseLabels(q.Values["label"]...)
+	q.err = cmp.Or(q.err, err)
+	return labels
 }
 
 func (q *query) time(name string) time.Time {

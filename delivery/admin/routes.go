@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"context"
-	_ "embed"
 	"net/http"
 	"net/url"
 	"strings"
@@ -28,6 +26,7 @@ var routes = []route{
 	{http.MethodGet, "/v1/webhooks/{id}/secret", ReadWrite, http.StatusOK, revealSecret},
 	{http.MethodPost, "/v1/webhooks/{id}/secret/rotate", ReadWrite, http.StatusOK, rotateSecret},
 	{http.MethodPost, "/v1/webhooks/{id}/test", ReadWrite, http.StatusOK, sendTest},
+	{http.MethodPost, "/v1/webhooks/{id}/verify", ReadWrite, http.StatusOK, verifyWebhook},
 	{http.MethodPost, "/v1/webhooks/{id}/recover", ReadWrite, http.StatusOK, recoverWebhook},
 	{http.MethodGet, "/v1/webhooks/{id}/deliveries", ReadOnly, http.StatusOK, listWebhookDeliveries},
 	{http.MethodGet, "/v1/webhooks/{id}/attempts", ReadOnly, http.StatusOK, listWebhookAttempts},
@@ -35,15 +34,15 @@ var routes = []route{
 	{http.MethodGet, "/v1/deliveries", ReadOnly, http.StatusOK, listDeliveries},
 	{http.MethodGet, "/v1/deliveries/{id}", ReadOnly, http.StatusOK, getDelivery},
 	{http.MethodGet, "/v1/deliveries/{id}/attempts", ReadOnly, http.StatusOK, listDeliveryAttempts},
+	{http.MethodGet, "/v1/deliveries/{id}/body", ReadOnly, http.StatusOK, getDeliveryBody},
 	{http.MethodPost, "/v1/deliveries/{id}/retry", ReadWrite, http.StatusAccepted, retryDelivery},
 	{http.MethodGet, "/v1/events", ReadOnly, http.StatusOK, listEvents},
 	{http.MethodGet, "/v1/events/{id}", ReadOnly, http.StatusOK, getEvent},
+	{http.MethodGet, "/v1/event-types", ReadOnly, http.StatusOK, listEventTypes},
+	{http.MethodGet, "/v1/contracts", ReadOnly, http.StatusOK, listContracts},
 	{http.MethodGet, "/v1/stats", ReadOnly, http.StatusOK, getStats},
-	{http.MethodGet, "/v1/openapi.json", ReadOnly, http.StatusOK, func(context.Context, call) ([]byte, error) { return document, nil }},
+	{http.MethodGet, "/v1/openapi.json", ReadOnly, http.StatusOK, getDocument},
 }
-
-//go:embed openapi.json
-var document []byte
 
 // findRoute returns r's route, if it has one, and the methods that its path
 // allows. A ServeMux of our own would not do: its redirects lose the prefix.

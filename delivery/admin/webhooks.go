@@ -12,12 +12,22 @@ import (
 // application's.
 func settable(u *delivery.EndpointUpdate) members {
 	return members{
-		"url":           into(&u.URL, "json.string"),
-		"description":   into(&u.Description, "json.string"),
-		"event_types":   into(&u.EventTypes, "json.strings"),
-		"secret":        into(&u.Secret, "json.string"),
-		"contract":      into(&u.Contract, "json.string"),
-		"headers":       into(&u.Headers, "json.string_object"),
+		"url":         into(&u.URL, "json.string"),
+		"description": into(&u.Description, "json.string"),
+		"event_types": into(&u.EventTypes, "json.strings"),
+		"secret":      into(&u.Secret, "json.string"),
+		"contract":    into(&u.Contract, "json.string"),
+		"headers":     into(&u.Headers, "json.string_object"),
+		"filter":      into(&u.Filter, "json.filter"),
+		"oauth2": intoObject(&u.OAuth2, func(o *delivery.OAuth2) members {
+			return members{
+				"token_url": into(&o.TokenURL, "json.string"), "client_id": into(&o.ClientID, "json.string"),
+				"client_secret": into(&o.ClientSecret, "json.string"), "scopes": into(&o.Scopes, "json.strings"),
+			}
+		}),
+		"tls": intoObject(&u.TLS, func(t *delivery.EndpointTLS) members {
+			return members{"certificate": into(&t.Certificate, "json.string"), "key": into(&t.Key, "json.string"), "root_cas": into(&t.RootCAs, "json.string")}
+		}),
 		"max_in_flight": into(&u.MaxInFlight, "json.integer"),
 		"rate_limit":    into(&u.RateLimit, "json.number"),
 	}
@@ -95,9 +105,13 @@ func sendTest(ctx context.Context, c call) ([]byte, error) {
 	return attemptJSON.one(c.SendTest(ctx, r))
 }
 
+func verifyWebhook(ctx context.Context, c call) ([]byte, error) {
+	return attemptJSON.one(c.VerifyEndpoint(ctx, c.id))
+}
+
 func recoverWebhook(ctx context.Context, c call) ([]byte, error) {
 	r := delivery.RecoverRequest{EndpointID: c.id}
-	if err := c.decode(members{"since": intoTime(&r.Since)}); err != nil {
+	if err := c.decode(members{"since": intoTime(&r.Since), "failed_since": intoTime(&r.FailedSince)}); err != nil {
 		return nil, err
 	}
 	return recoveredJSON.one(c.Recover(ctx, r))

@@ -53,58 +53,6 @@ func (encode encoder[T]) list(page delivery.Page[T], err error) ([]byte, error) 
 	return fmt.Appendf(nil, `{"data":[%s],"next":%s,"more":%t}`, bytes.Join(items, []byte(",")), next, page.More), err
 }
 
-type webhook struct {
-	ID                  string            `json:"id"`
-	URL                 string            `json:"url"`
-	Description         string            `json:"description"`
-	EventTypes          []string          `json:"event_types"`
-	Headers             map[string]string `json:"headers"`
-	MaxInFlight         int               `json:"max_in_flight"`
-	RateLimit           float64           `json:"rate_limit"`
-	Active              bool              `json:"active"`
-	DisabledReason      *string           `json:"disabled_reason"`
-	Paused              bool              `json:"paused"`
-	Unreadable          bool              `json:"unreadable"`
-	Contract            *string           `json:"contract"`
-	ConsecutiveFailures int               `json:"consecutive_failures"`
-	FailingSince        *time.Time        `json:"failing_since"`
-	OldSecretsUntil     *time.Time        `json:"old_secrets_until"`
-	CreatedAt           time.Time         `json:"created_at"`
-}
-
-func webhookOf(e delivery.Endpoint) webhook {
-	return webhook{
-		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: append([]string{}, e.EventTypes...), Headers: e.Headers,
-		MaxInFlight: e.MaxInFlight, RateLimit: e.RateLimit,
-		Active: e.Active, DisabledReason: orNull(e.DisabledReason), Paused: e.Paused, Unreadable: e.Unreadable, Contract: orNull(e.Contract),
-		ConsecutiveFailures: e.ConsecutiveFailures, FailingSince: timeOrNull(e.FailingSince),
-		OldSecretsUntil: timeOrNull(e.OldSecretsUntil), CreatedAt: e.CreatedAt,
-	}
-}
-
-func (c call) webhookJSON() encoder[delivery.Endpoint] {
-	return func(e delivery.Endpoint) ([]byte, error) { return json.Marshal(webhookOf(c.Masked(e))) }
-}
-
-// revealedJSON writes a webhook whole, with its secret.
-func (c call) revealedJSON() encoder[delivery.Endpoint] {
-	return func(e delivery.Endpoint) ([]byte, error) {
-		e.Contract = c.Masked(e).Contract
-		if e.Headers == nil {
-			e.Headers = map[string]string{}
-		}
-		out := struct {
-			webhook
-			Secret         *string `json:"secret"`
-			StandardSecret string  `json:"standard_secret,omitempty"`
-		}{webhook: webhookOf(e), Secret: orNull(e.Secret.Reveal())}
-		if standard := e.Secret.Standard(); standard != e.Secret {
-			out.StandardSecret = standard.Reveal()
-		}
-		return json.Marshal(out)
-	}
-}
-
 var deliveryJSON encoder[delivery.Delivery] = func(d delivery.Delivery) ([]byte, error) {
 	return json.Marshal(struct {
 		ID          string          `json:"id"`
@@ -113,13 +61,14 @@ var deliveryJSON encoder[delivery.Delivery] = func(d delivery.Delivery) ([]byte,
 		EventType   string          `json:"event_type"`
 		Status      delivery.Status `json:"status"`
 		Attempts    int             `json:"attempts"`
+		Replays     int             `json:"replays"`
 		LastStatus  *int            `json:"last_status"`
 		LastError   *string         `json:"last_error"`
 		NextRetryAt *time.Time      `json:"next_retry_at"`
 		CreatedAt   time.Time       `json:"created_at"`
 		UpdatedAt   time.Time       `json:"updated_at"`
 	}{
-		d.ID, d.EndpointID, d.EventID, d.EventType, d.Status, d.Attempts,
+		d.ID, d.EndpointID, d.EventID, d.EventType, d.Status, d.Attempts, d.Replays,
 		orNull(d.LastStatus), orNull(d.LastError), timeOrNull(d.NextRetryAt), d.CreatedAt, d.UpdatedAt,
 	})
 }
@@ -146,29 +95,38 @@ var attemptJSON encoder[delivery.Attempt] = func(a delivery.Attempt) ([]byte, er
 	})
 }
 
+// rawBody has bytes that need not be JSON: as text if they are UTF-8, or else in base64.
+type rawBody struct {
+	ContentType string  `json:"content_type,omitempty"`
+	Body        *string `json:"body,omitempty"`
+	BodyBase64  []byte  `json:"body_base64,omitempty"`
+}
+
+func rawBodyOf(body []byte, contentType string) rawBody {
+	if utf8.Valid(body) {
+		return rawBody{ContentType: contentType, Body: new(string(body))}
+	}
+	return rawBody{ContentType: contentType, BodyBase64: body}
+}
+
 // eventJSON writes the fields of the default envelope, so that a receiver can
 // treat an event from the feed like one that it was sent.
 var eventJSON encoder[delivery.StoredEvent] = func(e delivery.StoredEvent) ([]byte, error) {
 	out := struct {
-		ID          string    `json:"id"`
-		Type        string    `json:"type"`
-		Timestamp   time.Time `json:"timestamp"`
-		Sequence    int64     `json:"sequence,omitempty"`
-		EnqueuedAt  time.Time `json:"enqueued_at"`
-		ContentType string    `json:"content_type,omitempty"`
-		Body        *string   `json:"body,omitempty"`
-		BodyBase64  []byte    `json:"body_base64,omitempty"`
-	}{ID: e.ID, Type: e.Type, Timestamp: e.OccurredAt, Sequence: e.Sequence, EnqueuedAt: e.EnqueuedAt, ContentType: e.ContentType}
-	switch {
-	case !utf8.Valid(e.Data):
-		out.BodyBase64 = e.Data
-	case e.ContentType != "":
-		out.Body = new(string(e.Data))
-	default:
-		head, err := json.Marshal(out)
-		return fmt.Appendf(nil, `%s,"data":%s}`, bytes.TrimSuffix(head, []byte("}")), e.Data), err
+		ID         string            `json:"id"`
+		Type       string            `json:"type"`
+		Timestamp  time.Time         `json:"timestamp"`
+		Sequence   int64             `json:"sequence,omitempty"`
+		EnqueuedAt time.Time         `json:"enqueued_at"`
+		Labels     map[string]string `json:"labels,omitempty"`
+		rawBody
+	}{ID: e.ID, Type: e.Type, Timestamp: e.OccurredAt, Sequence: e.Sequence, EnqueuedAt: e.EnqueuedAt, Labels: e.Labels}
+	if e.ContentType != "" || !utf8.Valid(e.Data) {
+		out.rawBody = rawBodyOf(e.Data, e.ContentType)
+		return json.Marshal(out)
 	}
-	return json.Marshal(out)
+	head, err := json.Marshal(out)
+	return fmt.Appendf(nil, `%s,"data":%s}`, bytes.TrimSuffix(head, []byte("}")), e.Data), err
 }
 
 var statsJSON encoder[delivery.Stats] = func(s delivery.Stats) ([]byte, error) {

@@ -67,13 +67,7 @@ func TestSavingTheEditFormUntouchedChangesNothing(t *testing.T) {
 		EventTypes: &[]string{"offered", "with,comma"}, MaxInFlight: new(40), RateLimit: new(0.001), Description: new("a & b"),
 	})
 	require.NoError(t, err)
-	body, form := s.get(s.at("edit", "")), url.Values{}
-	for _, field := range []string{`<input id="\w+" name="(\w+)" value="([^"]*)"`, `name="(\w+)" value="([^"]*)" checked`, `<textarea id="(\w+)"[^>]*>([^<]*)`} {
-		for _, m := range regexp.MustCompile(field).FindAllStringSubmatch(body, -1) {
-			form.Add(m[1], html.UnescapeString(m[2]))
-		}
-	}
-	assert.Contains(t, s.post(http.StatusOK, s.at("edit", "save"), form), "Changes saved.")
+	assert.Contains(t, s.edit(http.StatusOK), "Changes saved.")
 	assert.Equal(t, before, s.Stored())
 }
 
@@ -151,4 +145,16 @@ func TestALargePayloadIsCutAndDownloadsWhole(t *testing.T) {
 	rec := s.send(rig.Reader, "GET", s.at("payload", ""), nil)
 	assert.Equal(t, "application/octet-stream", rec.Header().Get("Content-Type"))
 	assert.True(t, rec.Body.String() == payload)
+}
+
+func FuzzAFormIsSavedOrRefusedInWords(f *testing.F) {
+	f.Add("https://b.example", "A: b", "project = \"a,b\" c", "1,000", "0,5")
+	f.Add("https://***@b", "A\x00", "=\"\\", "-1", "1e400")
+	f.Fuzz(func(t *testing.T, address, headers, filter, maxInFlight, rate string) {
+		s := newSite(t, Config{})
+		rec := s.send(rig.Owner, "POST", s.at("edit", "save"), url.Values{
+			"url": {address}, "headers": {headers}, "filter": {filter}, "max_in_flight": {maxInFlight}, "rate_limit": {rate},
+		})
+		assert.Contains(t, []int{http.StatusSeeOther, http.StatusBadRequest}, rec.Code)
+	})
 }

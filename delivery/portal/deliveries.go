@@ -4,47 +4,38 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
+	"github.com/outhook/outhook/delivery/internal/web"
 )
-
-// table links each delivery to its page, which then leads back to this one. It
-// has a column of endpoints if it is given their directory.
-func (v *visit) table(deliveries []delivery.Delivery, endpoints *directory) ui.DeliveryTable {
-	table, here := ui.DeliveryTable{Targets: endpoints != nil}, v.Here("from")
-	for _, d := range deliveries {
-		row := ui.DeliveryRow{Delivery: d, Link: ui.Link("delivery", "id", d.ID, "from", here)}
-		if endpoints != nil {
-			row.Target = endpoints.Name(d.EndpointID)
-		}
-		table.Rows = append(table.Rows, row)
-	}
-	return table
-}
 
 type deliveriesView struct {
 	Table     ui.DeliveryTable
 	Pager     ui.Pager
 	Directory directory
+	Types     []delivery.EventType
 	Statuses  []delivery.Status
-	Periods   []period
+	Periods   []ui.Period
 
-	Find, EndpointID, Status, Period string
+	Find, EndpointID, Status, Period, EventType string
 }
 
 // Filtered reports whether the list leaves anything out.
 func (view deliveriesView) Filtered() bool {
-	return cmp.Or(view.Find, view.EndpointID, view.Status, view.Period, view.Pager.Previous) != ""
+	return cmp.Or(view.Find, view.EndpointID, view.Status, view.Period, view.EventType, view.Pager.Previous) != ""
 }
 
 func showDeliveries(ctx context.Context, v *visit) error {
 	view := deliveriesView{
-		Statuses: []delivery.Status{delivery.StatusSucceeded, delivery.StatusDead, delivery.StatusPending, delivery.StatusInFlight, delivery.StatusCancelled},
-		Periods:  periods,
-		Find:     v.Param("find"), EndpointID: v.Param("endpoint"), Status: v.Param("status"), Period: v.Param("period"),
+		Statuses: ui.Statuses, Periods: ui.Periods, Types: v.h.gate.Catalogue(), EventType: v.Param("type"),
+		Find: v.Param("find"), EndpointID: v.Param("endpoint"), Status: v.Param("status"), Period: v.Param("period"),
+	}
+	if v.Param("by") == "label" {
+		return showLabelled(ctx, v, view.Find)
 	}
 	if view.Find != "" {
 		if d, err := v.customer.Delivery(ctx, view.Find); err == nil {
@@ -54,19 +45,47 @@ func showDeliveries(ctx context.Context, v *visit) error {
 			return err
 		}
 	}
-	since, errPeriod := periodStart(view.Period, time.Now())
+	since, errPeriod := ui.PeriodStart(view.Period, time.Now())
 	all, errAll := v.directory(ctx)
 	if err := cmp.Or(errPeriod, errAll); err != nil {
 		return err
 	}
 	page, err := v.customer.Deliveries(ctx, delivery.DeliveryQuery{
-		EndpointID: view.EndpointID, EventID: view.Find, Status: delivery.Status(view.Status), Since: since, After: v.After(), Limit: ui.PageSize,
+		EndpointID: view.EndpointID, EventID: view.Find, Status: delivery.Status(view.Status), EventType: view.EventType,
+		Since: since, After: v.After(), Limit: ui.PageSize,
 	})
-	if errors.Is(err, delivery.ErrNotFound) && view.Find != "" {
+	switch missing := errors.Is(err, delivery.ErrNotFound); {
+	case missing && strings.Contains(view.Find, "="):
+		v.Redirect(ui.Link("deliveries", "find", view.Find, "by", "label"))
+		return nil
+	case missing && view.Find != "":
 		v.Outcome.Refusal = v.Explain(err) // keep the search box on the page
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
-	view.Directory, view.Table, view.Pager = all, v.table(page.Items, &all), ui.PagerOf(v.Visit, page, true)
+	view.Directory, view.Table, view.Pager = all, v.DeliveryTable(page.Items, all.Name), ui.PagerOf(v.Visit, page, true)
 	return ui.Render(v.Visit, "deliveries", locale.Say("deliveries.title"), view)
+}
+
+type labelledView struct {
+	Find  string
+	Table ui.EventTable
+	Pager ui.Pager
+}
+
+// showLabelled lists the events that have the typed labels.
+func showLabelled(ctx context.Context, v *visit, typed string) error {
+	var page delivery.Page[delivery.StoredEvent]
+	labels, err := web.ParseLabels(typed)
+	if err == nil {
+		page, err = v.customer.FindEvents(ctx, delivery.EventQuery{Labels: labels, After: v.After(), Limit: ui.PageSize})
+	}
+	if err != nil {
+		v.Outcome.Refusal = v.Explain(err)
+	}
+	view := labelledView{Find: typed, Pager: ui.PagerOf(v.Visit, page, false)}
+	for _, e := range page.Items {
+		view.Table.Rows = append(view.Table.Rows, ui.EventRow{StoredEvent: e, Link: ui.Link("deliveries", "find", e.ID)})
+	}
+	return ui.Render(v.Visit, "labelled", locale.Say("events.title"), view)
 }

@@ -18,6 +18,7 @@ const (
 	panelRotated  = "rotated"
 	panelRevealed = "revealed"
 	panelTest     = "test"
+	panelVerify   = "verify"
 )
 
 var secretHeadings = map[string]locale.Message{
@@ -33,10 +34,20 @@ type endpointView struct {
 	Stats     delivery.Stats
 	Chart     *ui.Chart
 	Recent    ui.DeliveryTable
-	Recovery  recovery
+	// Recovery is nil if the viewer can recover nothing now.
+	Recovery *ui.Recovery
+	// Types can be sent as a test.
+	Types           []delivery.EventType
+	SingleSignature bool
 	// Secrets and Test are the outcome of the action that led here.
 	Secrets *secrets
-	Test    *ui.Answer
+	Test    *probe
+}
+
+// probe is the answer to a test or a challenge.
+type probe struct {
+	Heading locale.Message
+	ui.Answer
 }
 
 type secrets struct {
@@ -62,18 +73,23 @@ func showEndpoint(ctx context.Context, v *visit) error {
 	}
 	view := endpointView{
 		Endpoint: c.Masked(e), Name: ui.Name(c.Masked(e)), Stats: stats, Suspended: suspended,
-		Chart: ui.ChartOf(attempts.Items, time.Now()), Recent: v.table(recent.Items, nil),
+		Chart: ui.ChartOf(v.Locale, attempts.Items, time.Now()), Recent: v.DeliveryTable(recent.Items, nil),
+		Types: v.h.gate.Catalogue(), SingleSignature: c.SingleSignature(e),
 	}
 	if stats.Dead > 0 && c.CanWrite && e.Active && !suspended {
-		if view.Recovery, err = v.recovery(ctx, e.ID, stats.Dead); err != nil {
+		if view.Recovery, err = v.Recovery(ctx, c.Tenant, stats.Dead); err != nil {
 			return err
 		}
 	}
 	if heading, ok := secretHeadings[v.Outcome.Panel]; ok && !e.Unreadable {
 		view.Secrets = secretsOf(heading, e, view.Endpoint)
 	}
-	if v.Outcome.Panel == panelTest {
-		view.Test = new(v.Answer(*v.Outcome.Attempt, ""))
+	if a := v.Outcome.Attempt; a != nil {
+		result := ".succeeded"
+		if a.Error != "" {
+			result = ".failed"
+		}
+		view.Test = &probe{locale.Say(v.Outcome.Panel + result), v.Answer(*a, "")}
 	}
 	return ui.Render(v.Visit, "endpoint", locale.Say("endpoint.title"), view)
 }
@@ -106,8 +122,22 @@ func rotateSecret(ctx context.Context, v *visit) (_ ui.Outcome, err error) {
 }
 
 func sendTest(ctx context.Context, v *visit) (ui.Outcome, error) {
-	attempt, err := v.customer.SendTest(ctx, delivery.TestRequest{EndpointID: v.ID, Type: v.R.PostForm.Get("type")})
-	return ui.Outcome{Panel: panelTest, Attempt: &attempt}, err
+	return v.test(ctx, delivery.TestRequest{EndpointID: v.ID, Type: v.R.PostForm.Get("type")})
+}
+
+// test shows its result on the endpoint's page.
+func (v *visit) test(ctx context.Context, r delivery.TestRequest) (ui.Outcome, error) {
+	attempt, err := v.customer.SendTest(ctx, r)
+	return ui.Outcome{To: endpointLink(r.EndpointID), Panel: panelTest, Attempt: &attempt}, err
+}
+
+func verifyEndpoint(ctx context.Context, v *visit) (ui.Outcome, error) {
+	attempt, err := v.customer.VerifyEndpoint(ctx, v.ID)
+	return ui.Outcome{Panel: panelVerify, Attempt: &attempt}, err
+}
+
+func recoverDeliveries(ctx context.Context, v *visit) (ui.Outcome, error) {
+	return v.Recover(ctx, v.customer.Tenant)
 }
 
 func change(u delivery.EndpointUpdate, notice locale.Message) action {

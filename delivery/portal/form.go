@@ -1,20 +1,16 @@
 package portal
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/locale"
-	"github.com/outhook/outhook/delivery/internal/web"
+	"github.com/outhook/outhook/signing"
 )
 
 // form is an endpoint as it is typed, by the names of its inputs.
@@ -22,6 +18,14 @@ type form url.Values
 
 // Get returns what an input holds.
 func (f form) Get(input string) string { return url.Values(f).Get(input) }
+
+// input is one input of a group, and its Field in a refusal.
+type input struct{ Name, Field, Value string }
+
+// Input returns an input of a group, such as "oauth2".
+func (f form) Input(group, name string) input {
+	return input{Name: name, Field: group + "." + name, Value: f.Get(name)}
+}
 
 // Ticked reports whether a checkbox or a radio button is on.
 func (f form) Ticked(input, value string) bool { return slices.Contains(f[input], value) }
@@ -33,12 +37,17 @@ func (f form) Filled(inputs ...string) bool {
 
 // formOf fills the form from a masked endpoint.
 func formOf(e delivery.Endpoint) form {
-	f := form{"url": {e.URL}, "description": {e.Description}, "event_types": e.EventTypes, "contract": {e.Contract}}
+	f := form{
+		"url": {e.URL}, "description": {e.Description}, "event_types": e.EventTypes, "contract": {e.Contract},
+		"token_url": {e.OAuth2.TokenURL}, "client_id": {e.OAuth2.ClientID}, "client_secret": {e.OAuth2.ClientSecret.Reveal()},
+		"scopes":      {strings.Join(e.OAuth2.Scopes, " ")},
+		"certificate": {e.TLS.Certificate}, "key": {e.TLS.Key.Reveal()}, "root_cas": {e.TLS.RootCAs},
+	}
 	var headers strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
 		headers.WriteString(name + ": " + e.Headers[name] + "\n")
 	}
-	f["headers"] = []string{headers.String()}
+	f["headers"], f["filter"] = []string{headers.String()}, []string{filterText(e.Filter)}
 	if e.MaxInFlight != 0 {
 		f["max_in_flight"] = []string{strconv.Itoa(e.MaxInFlight)}
 	}
@@ -75,6 +84,15 @@ var parts = []part{
 		}
 		return nil
 	}},
+	{"filter", []string{"filter"}, readFilter},
+	{"oauth2.token_url", []string{"token_url", "client_id", "client_secret", "scopes"}, func(f form, u *delivery.EndpointUpdate) error {
+		u.OAuth2 = &delivery.OAuth2{TokenURL: f.Get("token_url"), ClientID: f.Get("client_id"), ClientSecret: signing.Secret(f.Get("client_secret")), Scopes: f["scopes"]}
+		return nil
+	}},
+	{"tls.certificate", []string{"certificate", "key", "root_cas"}, func(f form, u *delivery.EndpointUpdate) error {
+		u.TLS = &delivery.EndpointTLS{Certificate: f.Get("certificate"), Key: signing.Secret(f.Get("key")), RootCAs: f.Get("root_cas")}
+		return nil
+	}},
 	{"headers", []string{"headers"}, readHeaders},
 	{"max_in_flight", []string{"max_in_flight"}, readMaxInFlight},
 	{"rate_limit", []string{"rate_limit"}, readRateLimit},
@@ -82,9 +100,9 @@ var parts = []part{
 
 func (p part) seenInput() string { return "seen_" + p.field }
 
-// lines returns what the part holds, whatever a browser did to its order and line ends.
-func (p part) lines(f form) (lines []string) {
-	for _, input := range p.inputs {
+// lines returns what the inputs hold, whatever a browser did to their order and line ends.
+func (f form) lines(inputs ...string) (lines []string) {
+	for _, input := range inputs {
 		for _, value := range slices.Sorted(slices.Values(f[input])) {
 			for line := range strings.Lines(value) {
 				if line = strings.TrimSpace(line); line != "" {
@@ -97,64 +115,13 @@ func (p part) lines(f form) (lines []string) {
 }
 
 func (p part) fingerprint(f form) string {
-	sum := sha256.Sum256([]byte(strings.Join(p.lines(f), "\n")))
-	return fmt.Sprintf("%x", sum[:8])
+	sum := sha256.New()
+	for _, input := range p.inputs {
+		_, _ = fmt.Fprintf(sum, "%q", f.lines(input)) // a hash takes every write
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
 }
 
-func (p part) summary(f form) string { return fmt.Sprintf("%.300s", strings.Join(p.lines(f), "; ")) }
-
-// words splits a list that has commas, spaces or both.
-func words(typed string) []string {
-	return strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
-
-func readHeaders(f form, u *delivery.EndpointUpdate) error {
-	headers := map[string]string{}
-	for i, line := range strings.Split(f.Get("headers"), "\n") {
-		if strings.TrimSpace(line) == "" {
-			continue
-		}
-		name, value, ok := strings.Cut(line, ":")
-		if !ok {
-			return web.Invalid("headers", locale.SayCount("input.header_colon", i+1))
-		}
-		if _, repeated := headers[name]; repeated {
-			return web.Invalid("headers", locale.SayCount("input.line_repeats", i+1))
-		}
-		headers[name] = value
-	}
-	u.Headers = &headers
-	return nil
-}
-
-func readMaxInFlight(f form, u *delivery.EndpointUpdate) error {
-	typed := strings.TrimSpace(f.Get("max_in_flight"))
-	if groupedDigits.MatchString(typed) {
-		typed = strings.NewReplacer(",", "", ".", "", " ", "").Replace(typed)
-	}
-	n, err := strconv.Atoi(cmp.Or(typed, "0"))
-	if err != nil {
-		return web.Invalid("max_in_flight", locale.Say("input.whole_number"))
-	}
-	u.MaxInFlight = &n
-	return nil
-}
-
-var (
-	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}([,. ]\d{3})+$`)
-	// decimalComma leaves out "1,000", which is one in Spain and a thousand in England.
-	decimalComma = regexp.MustCompile(`^(0,\d+|\d+,(\d{1,2}|\d{4,}))$`)
-)
-
-func readRateLimit(f form, u *delivery.EndpointUpdate) error {
-	typed := strings.TrimSpace(f.Get("rate_limit"))
-	if decimalComma.MatchString(typed) {
-		typed = strings.Replace(typed, ",", ".", 1)
-	}
-	rate, err := strconv.ParseFloat(cmp.Or(typed, "0"), 64)
-	if err != nil {
-		return web.Invalid("rate_limit", locale.Say("input.number"))
-	}
-	u.RateLimit = &rate
-	return nil
+func (p part) summary(f form) string {
+	return fmt.Sprintf("%.300s", strings.Join(f.lines(p.inputs...), "; "))
 }

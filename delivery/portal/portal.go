@@ -6,6 +6,7 @@ package portal
 
 import (
 	"fmt"
+	"html/template"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -136,9 +137,15 @@ func newHandler(d *delivery.Dispatcher, cfg Config) (h *handler, err error) {
 	if h.gate, err = web.NewGate(d, rules); err != nil {
 		return nil, err
 	}
+	if len(h.choices) == 0 {
+		for _, t := range h.gate.Catalogue() {
+			h.choices = append(h.choices, EventType{Name: t.Name, Description: summary(t.Description)})
+		}
+	}
 	h.site, err = ui.NewSite(ui.Config{
 		Name: cfg.Name, HomeURL: cfg.HomeURL, Color: cfg.Color, FrameOrigins: cfg.FrameOrigins,
-		Tabs: h.tabs(), Templates: templates, Languages: h.gate.Languages, Store: d.Store(), Logger: h.gate.Logger,
+		Tabs: h.tabs(), Templates: templates, Funcs: template.FuncMap{"summary": summary},
+		Languages: h.gate.Languages, Store: d.Store(), Logger: h.gate.Logger,
 	})
 	return h, err
 }

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"fmt"
 	"html"
 	"maps"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"
 )
 
@@ -25,9 +28,9 @@ type site struct {
 	http.Handler
 }
 
-func newSite(t *testing.T, cfg Config) site {
+func newSite(t *testing.T, cfg Config, catalogue ...delivery.EventType) site {
 	t.Helper()
-	r := rig.New(t, memory.New())
+	r := rig.New(t, memory.New(), catalogue...)
 	cfg.Authorize = rig.Authorize
 	h, err := NewHandler(r.D, cfg)
 	require.NoError(t, err)
@@ -36,11 +39,11 @@ func newSite(t *testing.T, cfg Config) site {
 
 // at returns the address of a page or an action, with the rig's id of the right kind.
 func (s site) at(page, action string) string {
-	ids := map[string]string{"endpoint": s.Endpoint.ID, "edit": s.Endpoint.ID, "delivery": s.Dead.ID, "response": s.Dead.ID, "payload": s.Dead.EventID}
+	ids := map[string]string{"endpoint": s.Endpoint.ID, "edit": s.Endpoint.ID, "delivery": s.Dead.ID, "response": s.Dead.ID, "payload": s.Dead.EventID, "body": s.Dead.ID, "type": s.Dead.EventType}
 	if page == "response" {
 		attempts, err := s.Acme.Attempts(s.T.Context(), delivery.AttemptQuery{DeliveryID: s.Dead.ID})
 		require.NoError(s.T, err)
-		return ui.Link(page, "id", ids[page], "attempt", attemptKey(attempts.Items[0]))
+		return ui.Link(page, "id", ids[page], "attempt", ui.AttemptKey(attempts.Items[0]))
 	}
 	return ui.Link(page, "id", ids[page], "do", action)
 }
@@ -73,16 +76,16 @@ func (s site) post(status int, to string, form url.Values) string {
 }
 
 func TestEveryPageShowsOnlyWhatItsReaderMaySee(t *testing.T) {
-	s := newSite(t, Config{})
+	s := newSite(t, Config{}, rig.InvoicePaid)
 	for page := range pages {
 		to := s.at(page, "")
 		assert.NotContains(t, s.shown(http.StatusUnauthorized, s.send("", "GET", to, nil)), "logins", "Authorize's error")
 		s.shown(http.StatusForbidden, s.send(rig.Nobody, "GET", to, nil))
 
-		if rec := s.send(rig.Stranger, "GET", to, nil); strings.Contains(to, "id=") {
+		if rec := s.send(rig.Stranger, "GET", to, nil); strings.Contains(to, "id=") && page != "type" {
 			s.shown(http.StatusNotFound, rec)
 		} else {
-			assert.NotRegexp(t, `acme|invoice`, s.shown(http.StatusOK, rec), page)
+			assert.NotRegexp(t, `acme|whd_|order/7`, s.shown(http.StatusOK, rec), page)
 		}
 
 		if rec := s.send(rig.Reader, "GET", to, nil); page == "new" || page == "edit" {
@@ -102,11 +105,11 @@ func TestEveryPageShowsOnlyWhatItsReaderMaySee(t *testing.T) {
 }
 
 func TestEveryActionNeedsItsOwnTenantFullAccessAndAPost(t *testing.T) {
-	form := url.Values{"url": {"https://other.example"}}
 	for page, byName := range actions {
 		for action := range byName {
 			t.Run(page+" "+action, func(t *testing.T) {
-				s := newSite(t, Config{})
+				s := newSite(t, Config{}, rig.InvoicePaid)
+				form := url.Values{"url": {"https://other.example"}, "endpoint": {s.Endpoint.ID}}
 				to, before := s.at(page, action), s.Stored()
 				s.shown(http.StatusUnauthorized, s.send("", "POST", to, form))
 				s.shown(http.StatusForbidden, s.send(rig.Nobody, "POST", to, form))
@@ -131,7 +134,7 @@ func TestEveryActionNeedsItsOwnTenantFullAccessAndAPost(t *testing.T) {
 var references = regexp.MustCompile(`(?:href|action|src)="([^"]*)"`)
 
 func TestEveryLinkIsAQueryThatLeadsSomewhere(t *testing.T) {
-	s := newSite(t, Config{})
+	s := newSite(t, Config{}, rig.InvoicePaid, delivery.EventType{Name: "binary"}, delivery.EventType{Name: "filler"})
 	s.Answer(http.StatusOK, "\xff")
 	s.Deliver(delivery.Event{Type: "binary"})
 	for range ui.PageSize {
@@ -159,23 +162,28 @@ func TestEveryLinkIsAQueryThatLeadsSomewhere(t *testing.T) {
 
 func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	const markup = `"'></textarea></pre><markup>`
-	s := newSite(t, Config{Name: markup, HomeURL: "javascript:" + markup, EventTypes: []EventType{{markup, markup}}})
+	quoted := []byte(strconv.Quote(markup))
+	s := newSite(t, Config{Name: markup, HomeURL: "javascript:" + markup, EventTypes: []EventType{{markup, markup}}}, rig.InvoicePaid, delivery.EventType{
+		Name: markup, Description: markup, Example: quoted, Schema: fmt.Appendf(nil, `{"properties":{%s:{"type":%[1]s,"description":%[1]s}}}`, quoted),
+	})
 	var err error
 	s.Endpoint, err = s.Acme.CreateEndpoint(t.Context(), delivery.EndpointSpec{
 		ID: markup, URL: "https://b.example/?" + markup, Description: markup, EventTypes: []string{markup}, Headers: map[string]string{"X": markup},
+		Filter: map[string][]string{markup: {markup}},
 	})
 	require.NoError(t, err)
 	s.Answer(http.StatusBadGateway, markup)
-	s.Dead = s.Deliver(delivery.Event{ID: markup, Type: markup, Body: []byte(markup), ContentType: "text/html", EndpointID: markup})
+	s.Dead = s.Deliver(delivery.Event{ID: markup, Type: markup, Labels: map[string]string{markup: markup}, Body: []byte(markup), ContentType: "text/html", EndpointID: markup})
 
 	shown := []string{
 		s.post(http.StatusOK, s.at("endpoint", "test"), nil),
 		s.post(http.StatusOK, s.at("endpoint", "reveal"), nil),
 		s.post(http.StatusBadRequest, s.at("new", "save"), url.Values{"url": {markup}, "headers": {markup}, "patterns": {markup}}),
+		s.get(ui.Link("deliveries", "find", markup+"="+markup, "by", "label")),
 		s.get(ui.Link("deliveries", "find", markup, "done", markup, "count", markup)),
 	}
 	for page := range pages {
-		if page != "payload" && page != "response" {
+		if page != "payload" && page != "body" && page != "response" {
 			shown = append(shown, s.get(s.at(page, "")))
 		}
 	}
@@ -197,9 +205,12 @@ func TestTheBrandsColourGetsLegibleText(t *testing.T) {
 func TestABadConfigIsRefusedByName(t *testing.T) {
 	d := rig.New(t, memory.New()).D
 	for want, cfg := range map[string]Config{
-		"Authorize":  {},
-		"Color":      {Authorize: rig.Authorize, Color: "red;}"},
-		"EventTypes": {Authorize: rig.Authorize, EventTypes: []EventType{{Name: "invoice paid"}}},
+		"Authorize":    {},
+		"Contracts":    {Authorize: rig.Authorize, Contracts: []Contract{{Name: "v9"}}},
+		"TokenKeys":    {TokenKeys: []signing.Secret{"short"}},
+		"FrameOrigins": {Authorize: rig.Authorize, FrameOrigins: []string{"https://*.example.com"}},
+		"Color":        {Authorize: rig.Authorize, Color: "red;}"},
+		"EventTypes":   {Authorize: rig.Authorize, EventTypes: []EventType{{Name: "invoice paid"}}},
 	} {
 		_, err := NewHandler(d, cfg)
 		assert.ErrorContains(t, err, want)

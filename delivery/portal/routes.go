@@ -25,10 +25,14 @@ type handler struct {
 }
 
 func (h *handler) tabs() []ui.Tab {
-	return []ui.Tab{
+	tabs := []ui.Tab{
 		{Page: "endpoints", Label: locale.Say("endpoints.title"), Under: []string{"endpoint", "new", "edit"}},
 		{Page: "deliveries", Label: locale.Say("deliveries.title"), Under: []string{"delivery"}},
 	}
+	if len(h.gate.Catalogue()) > 0 {
+		tabs = append(tabs, ui.Tab{Page: "types", Label: locale.Say("types.title"), Under: []string{"type"}})
+	}
+	return tabs
 }
 
 // visit is one admitted request.
@@ -45,8 +49,15 @@ var pages = map[string]func(context.Context, *visit) error{
 	"edit":       showEditForm,
 	"deliveries": showDeliveries,
 	"delivery":   showDelivery,
-	"payload":    downloadPayload,
-	"response":   downloadResponse,
+	"types":      showTypes,
+	"type":       showType,
+	"payload":    download((*ui.Visit).DownloadPayload),
+	"body":       download((*ui.Visit).DownloadBody),
+	"response":   download((*ui.Visit).DownloadResponse),
+}
+
+func download(send func(*ui.Visit, context.Context, *delivery.Tenant) error) func(context.Context, *visit) error {
+	return func(ctx context.Context, v *visit) error { return send(v.Visit, ctx, v.customer.Tenant) }
 }
 
 // action does what a form asks. The visit's customer acts once for that form.
@@ -64,8 +75,10 @@ var actions = map[string]map[string]action{
 		"reveal":  revealSecret,
 		"rotate":  rotateSecret,
 		"test":    sendTest,
+		"verify":  verifyEndpoint,
 		"recover": recoverDeliveries,
 	},
+	"type":     {"test": sendExample},
 	"delivery": {"replay": replayDelivery},
 }
 

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 )
 
 func TestSpanishHasEveryTextOfEnglish(t *testing.T) {
@@ -51,6 +53,12 @@ func TestEveryKeyInTheSourceHasAText(t *testing.T) {
 		}
 	}
 	assert.Greater(t, found, 200)
+}
+
+func TestEveryCodeOfAnInputErrorHasAText(t *testing.T) {
+	for _, code := range inputcode.All() {
+		assert.True(t, English().Has(Say("invalid."+code)), code)
+	}
 }
 
 func TestNumbersAndTimesFollowTheReader(t *testing.T) {

@@ -33,18 +33,22 @@ func (b *binding) funcs() template.FuncMap {
 		"zone":     func() string { return b.Locale.Zone().String() },
 		"now":      time.Now,
 
-		// Links: link is Link with the visitor's token, href adds that to a Link
+		// Links: link is Visit.Link with the visitor's token, href adds that to a Link
 		// made in Go, here is this page, and action is this page's with a "do".
-		"link":   func(page string, pairs ...string) string { return b.href(Link(page, pairs...)) },
+		"link":   func(page string, pairs ...string) string { return b.href(b.Link(page, pairs...)) },
 		"href":   func(link string) string { return b.href(link) },
 		"here":   func() string { return b.href(b.Here()) },
 		"action": func(name string) string { return b.href(with(b.Here(), "do", name)) },
 
-		// Forms: once goes in each POST form, and carry "page" in each GET form.
+		// Forms: once goes in each POST form, and carry "page" in each GET form, with
+		// carryID if that page has this one's id.
 		// fault "field" is what is wrong with a field of the refused form.
-		"once":  func() template.HTML { return hidden(onceField, rand.Text()) },
-		"carry": func(page string) template.HTML { return hidden("page", page) + hidden(TokenParam, b.viewer.Token) },
-		"fault": func(field string) string { return b.Fault(field) },
+		"once": func() template.HTML { return hidden(onceField, rand.Text()) },
+		"carry": func(page string) template.HTML {
+			return hidden("page", page) + hidden(b.site.cfg.Place, b.Place()) + hidden(TokenParam, b.viewer.Token)
+		},
+		"carryID": func() template.HTML { return hidden("id", b.ID) },
+		"fault":   func(field string) string { return b.Fault(field) },
 
 		// pair passes two texts to a part.
 		"pair": func(a, b string) [2]string { return [2]string{a, b} },

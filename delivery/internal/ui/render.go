@@ -34,7 +34,7 @@ type binding struct {
 }
 
 func parsePages(own fs.FS, funcs template.FuncMap) (map[string]*page, error) {
-	layout, err := template.New("layout.html").Funcs(new(binding).funcs()).Funcs(funcs).ParseFS(assets, "assets/layout.html", "assets/parts.html")
+	layout, err := template.New("layout.html").Funcs(new(binding).funcs()).Funcs(funcs).ParseFS(assets, "assets/layout.html", "assets/parts.html", "assets/charts.html")
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +94,7 @@ type Frame[V any] struct {
 // FrameTab is a [Tab] as one page shows it.
 type FrameTab struct {
 	Tab
+	Link    string
 	Current bool
 }
 
@@ -106,7 +107,7 @@ func Render[V any](v *Visit, name string, title locale.Message, view V) error {
 		SignedIn: v.viewer != nil, CanWrite: v.viewer != nil && v.viewer.CanWrite, Notice: v.Outcome.Notice, Refusal: v.Outcome.Refusal, View: view,
 	}
 	for _, tab := range cfg.Tabs {
-		f.Tabs = append(f.Tabs, FrameTab{tab, tab.Page == v.Page || slices.Contains(tab.Under, v.Page)})
+		f.Tabs = append(f.Tabs, FrameTab{tab, Link(tab.Page), tab.Page == v.Page || slices.Contains(tab.Under, v.Page)})
 	}
 	p := v.site.pages[name]
 	if p == nil {
@@ -132,11 +133,4 @@ func Render[V any](v *Visit, name string, title locale.Message, view V) error {
 	v.W.WriteHeader(status)
 	_, _ = html.WriteTo(v.W) // fails only if the client has gone
 	return nil
-}
-
-// Download sends exact bytes, as a type that no browser shows.
-func (v *Visit) Download(name string, data []byte) {
-	v.W.Header().Set("Content-Type", "application/octet-stream")
-	v.W.Header().Set("Content-Disposition", "attachment; filename="+name)
-	_, _ = v.W.Write(data) // fails only if the client has gone
 }

@@ -21,6 +21,39 @@ type DeliveryRow struct {
 	Link, Target string
 }
 
+// AllAttempts includes those that were made before a replay.
+func (r DeliveryRow) AllAttempts() int { return r.EarlierAttempts + r.Attempts }
+
+// DeliveryTable links each delivery to its page, which then leads back to this one.
+// It has a column of endpoints if it is given a function that names them by id.
+func (v *Visit) DeliveryTable(deliveries []delivery.Delivery, name func(id string) string) DeliveryTable {
+	table, here := DeliveryTable{Targets: name != nil}, v.Here("from")
+	for _, d := range deliveries {
+		row := DeliveryRow{Delivery: d, Link: v.Link("delivery", "id", d.ID, "from", here)}
+		if name != nil {
+			row.Target = name(d.EndpointID)
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+// EventTable is for the part "events".
+type EventTable struct {
+	Rows []EventRow
+	// Tenants adds the column that says whose each event is.
+	Tenants bool
+}
+
+// EventRow is an event, and the [Link] to its deliveries.
+type EventRow struct {
+	delivery.StoredEvent
+	Link string
+}
+
+// Statuses are those that a list of deliveries can be narrowed to.
+var Statuses = []delivery.Status{delivery.StatusSucceeded, delivery.StatusDead, delivery.StatusPending, delivery.StatusInFlight, delivery.StatusCancelled}
+
 // maxName is the length of a name, in characters, beyond which its middle goes.
 const maxName = 64
 
@@ -60,8 +93,12 @@ func StateOf(e delivery.Endpoint) Badge {
 	switch {
 	case e.Unreadable:
 		return Badge{locale.Say("state.unreadable"), "bad"}
+	case e.Blocked:
+		return Badge{locale.Say("state.blocked"), "bad"}
 	case !e.Active:
 		return Badge{locale.Say("state.disabled"), "bad"}
+	case e.Unverified:
+		return Badge{locale.Say("state.unverified"), "warn"}
 	case e.Paused:
 		return Badge{locale.Say("state.paused"), ""}
 	case e.ConsecutiveFailures > 0:

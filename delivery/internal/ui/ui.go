@@ -23,7 +23,7 @@
 //
 // Each file of [Config.Templates] is a page, and defines "main". Its dot has the
 // fields of [Frame]. Files whose names start with "_" hold parts for all pages.
-// The functions are listed in funcs.go, and the shared parts in assets/parts.html.
+// The functions are listed in funcs.go, and the shared parts are in assets.
 package ui
 
 import (
@@ -55,6 +55,9 @@ type Config struct {
 	Style string
 	// FrameOrigins may show the site in a frame, as its own origin may.
 	FrameOrigins []string
+	// Place, if set, is a parameter that says where an id is to be looked up, such
+	// as "tenant". [Visit.Link] and the function "carry" pass it on.
+	Place string
 
 	Languages *locale.Languages
 	Store     forms.Store
@@ -188,6 +191,19 @@ func (v *Visit) Fail(err error) {
 // value. It is only a query, so it holds at any path and on any host. It lacks
 // the visitor's token, which [Visit.Redirect] and the function "href" add.
 func Link(page string, pairs ...string) string { return with("?page="+url.QueryEscape(page), pairs...) }
+
+// Link is the function [Link] for a page in the same [Config.Place] as this one.
+func (v *Visit) Link(page string, pairs ...string) string {
+	return with(Link(page, v.site.cfg.Place, v.Place()), pairs...)
+}
+
+// Place returns the value of [Config.Place], with any space around it.
+func (v *Visit) Place() string {
+	if v.site.cfg.Place == "" {
+		return ""
+	}
+	return v.R.URL.Query().Get(v.site.cfg.Place)
+}
 
 func with(link string, pairs ...string) string {
 	for i := 0; i+1 < len(pairs); i += 2 {

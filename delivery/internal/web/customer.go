@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -24,18 +25,8 @@ type Customer struct {
 // Once returns the customer whose actions happen once for this key.
 func (c *Customer) Once(key string) *Customer {
 	once := *c
+	once.Tenant = c.Tenant.Once(key)
 	return &once
-}
-
-// CountRecover counts the deliveries that Recover would queue.
-func (c *Customer) CountRecover(ctx context.Context, r delivery.RecoverRequest) (n int, err error) {
-	q := delivery.DeliveryQuery{EndpointID: r.EndpointID, Status: delivery.StatusDead, Since: r.Since, Limit: 1000}
-	for {
-		page, err := c.Tenant.Deliveries(ctx, q)
-		if n, q.After = n+len(page.Items), page.Next; err != nil || !page.More {
-			return n, err
-		}
-	}
 }
 
 // CreateEndpoint creates an endpoint from the fields that a customer may set.
@@ -46,7 +37,7 @@ func (c *Customer) CreateEndpoint(ctx context.Context, u delivery.EndpointUpdate
 	return c.Tenant.CreateEndpoint(ctx, delivery.EndpointSpec{
 		Contract: cmp.Or(value(u.Contract), c.DefaultContract),
 		URL:      value(u.URL), Description: value(u.Description), EventTypes: value(u.EventTypes),
-		Secret: value(u.Secret), Headers: value(u.Headers),
+		Secret: value(u.Secret), Headers: value(u.Headers), Filter: value(u.Filter), OAuth2: value(u.OAuth2), TLS: value(u.TLS),
 		MaxInFlight: value(u.MaxInFlight), RateLimit: value(u.RateLimit),
 	})
 }
@@ -66,18 +57,24 @@ func (c *Customer) UpdateEndpoint(ctx context.Context, id string, u delivery.End
 // EditEndpoint makes the update that edit derives from the endpoint as it is
 // stored. If another writer gets in between, it asks edit again.
 func (c *Customer) EditEndpoint(ctx context.Context, id string, edit func(stored delivery.Endpoint) (delivery.EndpointUpdate, error)) (delivery.Endpoint, error) {
-	stored, err := c.Endpoint(ctx, id)
-	if err != nil {
-		return delivery.Endpoint{}, err
+	for {
+		stored, err := c.Endpoint(ctx, id)
+		if err != nil {
+			return delivery.Endpoint{}, err
+		}
+		u, err := edit(stored)
+		if err == nil {
+			err = c.vet(&u, stored)
+		}
+		if err != nil {
+			return delivery.Endpoint{}, err
+		}
+		u.IfVersion = &stored.Version
+		// Each repeat means that another writer has succeeded.
+		if e, err := c.Tenant.UpdateEndpoint(ctx, id, u); !errors.Is(err, delivery.ErrChanged) {
+			return e, err
+		}
 	}
-	u, err := edit(stored)
-	if err == nil {
-		err = c.vet(&u, stored)
-	}
-	if err != nil {
-		return delivery.Endpoint{}, err
-	}
-	return c.Tenant.UpdateEndpoint(ctx, id, u)
 }
 
 // vet refuses a contract that is not offered, and resolves masks.
@@ -156,6 +153,16 @@ func (c *Customer) Replay(ctx context.Context, id string) error {
 // SendTest sends a test event, as a probe.
 func (c *Customer) SendTest(ctx context.Context, r delivery.TestRequest) (delivery.Attempt, error) {
 	return c.probe(ctx, r.EndpointID, func() (delivery.Attempt, error) { return c.Tenant.SendTest(ctx, r) })
+}
+
+// VerifyEndpoint sends a challenge, as a probe.
+func (c *Customer) VerifyEndpoint(ctx context.Context, id string) (delivery.Attempt, error) {
+	return c.probe(ctx, id, func() (delivery.Attempt, error) { return c.Tenant.VerifyEndpoint(ctx, id) })
+}
+
+// SingleSignature reports whether rotating e's secret stops the old one at once.
+func (c *Customer) SingleSignature(e delivery.Endpoint) bool {
+	return c.gate.d.SingleSignature(e.Contract)
 }
 
 // probe allows a tenant one request at a time of those that ignore caps and rates.

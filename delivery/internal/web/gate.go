@@ -4,7 +4,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -73,9 +72,10 @@ type Gate struct {
 	Languages *locale.Languages
 	Logger    *slog.Logger
 
-	d       *delivery.Dispatcher
-	cfg     Config
-	origins http.CrossOriginProtection
+	d         *delivery.Dispatcher
+	cfg       Config
+	catalogue []delivery.EventType
+	origins   http.CrossOriginProtection
 	// probing has a key for each tenant with a test or a challenge under way.
 	probing sync.Map
 }
@@ -96,13 +96,15 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 	if err := cfg.Limits.Validate(); err != nil {
 		return nil, fmt.Errorf("Config.Limits: %w", err)
 	}
-	// A spec without a URL is never stored, and the URL is checked last.
-	_, err := d.Tenant("").CreateEndpoint(context.Background(), delivery.EndpointSpec{ID: "check", Contract: cfg.Contract, EventTypes: cfg.EventTypes})
-	if bad, ok := errors.AsType[*delivery.InputError](err); ok && bad.Field != "URL" {
-		return nil, bad
+	if err := d.CheckSubscription(cfg.Contract, cfg.EventTypes); err != nil {
+		return nil, err
+	}
+	var err error
+	if cfg.Contracts, err = cleanContracts(d, cfg.Contracts); err != nil {
+		return nil, fmt.Errorf("Config.Contracts: %w", err)
 	}
 	cfg.TokenKeys = slices.Clone(cfg.TokenKeys)
-	g := &Gate{d: d, cfg: cfg, Logger: cmp.Or(cfg.Logger, slog.Default())}
+	g := &Gate{d: d, cfg: cfg, catalogue: d.EventTypes(), Logger: cmp.Or(cfg.Logger, slog.Default())}
 	if g.Languages, err = locale.New(locale.Included(), cfg.Texts, cfg.Language); err != nil {
 		return nil, err
 	}
@@ -113,6 +115,23 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 	}
 	return g, nil
 }
+
+func cleanContracts(d *delivery.Dispatcher, offered []Contract) (clean []Contract, err error) {
+	for _, c := range offered {
+		c.Name = strings.TrimSpace(c.Name)
+		switch {
+		case !slices.Contains(d.Contracts(), c.Name):
+			return nil, fmt.Errorf("%q is not among the dispatcher's contracts, which are %q", c.Name, d.Contracts())
+		case slices.ContainsFunc(clean, func(earlier Contract) bool { return earlier.Name == c.Name }):
+			return nil, fmt.Errorf("%q is listed twice", c.Name)
+		}
+		clean = append(clean, c)
+	}
+	return clean, nil
+}
+
+// Catalogue returns the dispatcher's event types. Do not change the result.
+func (g *Gate) Catalogue() []delivery.EventType { return g.catalogue }
 
 // Contracts returns those that customers may choose. Do not change the result.
 func (g *Gate) Contracts() []Contract { return g.cfg.Contracts }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"maps"
 	"net/http"
 	"regexp"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/scrub"
+	"github.com/outhook/outhook/signing"
 )
 
 // Mask stands for a hidden value. It is valid in every part of a URL.
@@ -20,16 +22,35 @@ func (c *Customer) Masked(e delivery.Endpoint) delivery.Endpoint {
 	return MaskedFor(e, c.CanWrite)
 }
 
-// MaskedFor returns e as it is shown short of a reveal: without its
-// secret, its header values or its URL's userinfo. Read-only access also loses
-// the query's values, and the path's segments that are not plain words.
+// MaskedFor returns e as it is shown short of a reveal: without its secrets, its
+// header values or its URL's userinfo. Read-only access also loses the queries'
+// values, and the paths' segments that are not plain words.
 func MaskedFor(e delivery.Endpoint, canWrite bool) delivery.Endpoint {
 	headers := make(map[string]string, len(e.Headers))
 	for name := range e.Headers {
 		headers[name] = Mask
 	}
 	e.URL, e.Secret, e.Headers, e.Metadata = maskURL(e.URL, !canWrite), "", headers, nil
+	e.OAuth2.TokenURL = maskURL(e.OAuth2.TokenURL, !canWrite)
+	e.OAuth2.ClientSecret, e.TLS.Key = maskSecret(e.OAuth2.ClientSecret), maskSecret(e.TLS.Key)
 	return e
+}
+
+// Revealed returns e as a reveal shows it. The client secret and the private key
+// stay masked: they are the customer's own, and whoever could read them here
+// could use them elsewhere.
+func (c *Customer) Revealed(e delivery.Endpoint) delivery.Endpoint {
+	shown := c.Masked(e)
+	shown.URL, shown.Secret = e.URL, e.Secret
+	maps.Copy(shown.Headers, e.Headers)
+	return shown
+}
+
+func maskSecret(s signing.Secret) signing.Secret {
+	if s == "" {
+		return ""
+	}
+	return Mask
 }
 
 // urlParts cuts a URL into scheme, userinfo, host and the rest. Unlike net/url,
@@ -85,7 +106,7 @@ var strayMask = regexp.MustCompile(`(?:^|[^\pL\pN*])\*{3,}|\*{3,}(?:$|[^\pL\pN*]
 func unmask(u *delivery.EndpointUpdate, stored delivery.Endpoint) (err error) {
 	if u.URL != nil {
 		typed := strings.TrimSpace(*u.URL)
-		if typed, err = unmaskURL(typed, stored.URL); err != nil {
+		if typed, err = unmaskURL("url", typed, stored.URL); err != nil {
 			return err
 		}
 		u.URL = &typed
@@ -103,7 +124,30 @@ func unmask(u *delivery.EndpointUpdate, stored delivery.Endpoint) (err error) {
 		}
 		u.Headers = &headers
 	}
-	return nil
+	if u.OAuth2 != nil {
+		o := *u.OAuth2
+		o.TokenURL, err = unmaskURL("oauth2.token_url", strings.TrimSpace(o.TokenURL), stored.OAuth2.TokenURL)
+		if err != nil {
+			return err
+		}
+		if o.ClientSecret, err = unmaskSecret("oauth2.client_secret", o.ClientSecret); err != nil {
+			return err
+		}
+		u.OAuth2 = &o
+	}
+	if u.TLS != nil {
+		t := *u.TLS
+		t.Key, err = unmaskSecret("tls.key", t.Key)
+		u.TLS = &t
+	}
+	return err
+}
+
+// unmaskSecret turns a mask into no secret. The dispatcher then keeps the stored
+// one, where that is safe.
+func unmaskSecret(field string, typed signing.Secret) (signing.Secret, error) {
+	secret, err := unmaskValue(field, typed.Reveal(), "", true)
+	return signing.Secret(secret), err
 }
 
 func unmaskValue(field, typed, stored string, has bool) (string, error) {
@@ -116,7 +160,7 @@ func unmaskValue(field, typed, stored string, has bool) (string, error) {
 	return typed, nil
 }
 
-func unmaskURL(typed, stored string) (string, error) {
+func unmaskURL(field, typed, stored string) (string, error) {
 	now, old := urlParts.FindStringSubmatch(typed), urlParts.FindStringSubmatch(stored)
 	switch {
 	case now == nil || typed == stored:
@@ -124,11 +168,11 @@ func unmaskURL(typed, stored string) (string, error) {
 	case typed == maskURL(stored, true):
 		return stored, nil
 	case strayMask.MatchString(now[4]) && (old == nil || now[4] != old[4]):
-		return "", Invalid("url", locale.Say("input.mask"))
+		return "", Invalid(field, locale.Say("input.mask"))
 	case now[2] == Mask && old != nil && old[2] != "" && strings.EqualFold(old[1]+old[3], now[1]+now[3]):
 		return strings.Replace(typed, Mask, old[2], 1), nil
 	case strayMask.MatchString(now[2]):
-		return "", Invalid("url", locale.Say("input.url_mask"))
+		return "", Invalid(field, locale.Say("input.url_mask"))
 	}
 	return typed, nil
 }

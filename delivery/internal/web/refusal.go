@@ -4,7 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -54,8 +53,12 @@ func Unreadable(err error) *Refusal {
 var customerFields = map[string]string{
 	"URL": "url", "Description": "description", "EventTypes": "event_types", "Secret": "secret", "Headers": "headers",
 	"MaxInFlight": "max_in_flight", "RateLimit": "rate_limit", "Overlap": "overlap_seconds",
-	"Type": "type", "Types": "type", "Data": "data",
-	"Status": "status", "Since": "since", "Until": "until", "After": "after", "Limit": "limit",
+	"Filter": "filter", "Labels": "label", "Origin": "origin", "reason": "reason",
+	"OAuth2": "oauth2.token_url", "OAuth2.TokenURL": "oauth2.token_url", "OAuth2.ClientID": "oauth2.client_id",
+	"OAuth2.ClientSecret": "oauth2.client_secret", "OAuth2.Scopes": "oauth2.scopes",
+	"TLS.Certificate": "tls.certificate", "TLS.Key": "tls.key", "TLS.RootCAs": "tls.root_cas",
+	"Type": "type", "Types": "type", "EventType": "event_type", "Data": "data",
+	"Status": "status", "Since": "since", "FailedSince": "failed_since", "Until": "until", "After": "after", "Limit": "limit",
 }
 
 // Explain says what to tell the customer about err. An error that is not the
@@ -64,8 +67,12 @@ func Explain(logger *slog.Logger, r *http.Request, route string, err error) *Ref
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal
 	}
-	if bad, ok := errors.AsType[*delivery.InputError](err); ok && customerFields[bad.Field] != "" {
-		return Invalid(customerFields[bad.Field], locale.Say("input.other", "reason", bad.Reason))
+	if bad, ok := errors.AsType[*delivery.InputError](err); ok && bad.Code != "" && customerFields[bad.Field] != "" {
+		message := locale.Say("invalid."+bad.Code, "value", bad.Value, "suggestion", bad.Suggestion)
+		return Invalid(customerFields[bad.Field], message.WithNumber("limit", bad.Limit))
+	}
+	if full, ok := errors.AsType[*delivery.EndpointLimitError](err); ok {
+		return &Refusal{Status: http.StatusConflict, Code: "too_many_endpoints", Message: locale.SayCount("refusal.too_many_endpoints", full.Limit)}
 	}
 	switch {
 	case errors.Is(err, delivery.ErrNotFound):
@@ -74,9 +81,8 @@ func Explain(logger *slog.Logger, r *http.Request, route string, err error) *Ref
 		return Refuse(http.StatusConflict, "not_finished")
 	case errors.Is(err, delivery.ErrDisabled):
 		return Refuse(http.StatusConflict, "disabled")
-	case errors.Is(err, delivery.ErrTooManyEndpoints):
-		_, limit, _ := strings.Cut(err.Error(), "the limit is ")
-		return &Refusal{Status: http.StatusConflict, Code: "too_many_endpoints", Message: locale.Say("refusal.too_many_endpoints", "n", limit)}
+	case errors.Is(err, delivery.ErrBlocked):
+		return Refuse(http.StatusConflict, "blocked")
 	case errors.Is(err, delivery.ErrCursorExpired):
 		return &Refusal{Status: http.StatusGone, Code: "cursor_expired", Field: "after", Message: locale.Say("refusal.cursor_expired")}
 	}

@@ -3,6 +3,7 @@ package rig
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -45,6 +46,14 @@ func Authorize(r *http.Request) (web.Access, error) {
 // Secrets are the parts of the seeded endpoint that read-only access never sees.
 var Secrets = []string{"c2VlZGVkLXNpZ25pbmcta2V5", "hunter2", "Xk29fQ7zLp", "q-token", "h-token"}
 
+// InvoicePaid is the type of the seeded event, for a catalogue.
+var InvoicePaid = delivery.EventType{
+	Name: "invoice.paid", Description: "An invoice was paid.\n\nIt is sent once.", Example: []byte(`{"cents":4200}`),
+	Schema: []byte(`{"type":"object","required":["cents"],"properties":{
+		"cents":{"type":"integer","description":"The amount."},
+		"lines":{"type":["null","array"],"items":{"type":"object","properties":{"at":{"type":"string","format":"date-time"},"extra":true}}}}}`),
+}
+
 // Rig has one seeded endpoint of "acme", with one dead delivery. Their ids are
 // awkward to put in a URL.
 type Rig struct {
@@ -59,16 +68,22 @@ type Rig struct {
 }
 
 // New returns a rig whose receiver is no server, and gets one attempt for each
-// delivery. It has a contract named "older", which takes any text as a secret.
-func New(t *testing.T, s delivery.Store) *Rig {
+// delivery. It has a contract named "older", which takes any text as a secret,
+// and one named "verified", which signs with v2a and requires verification.
+func New(t *testing.T, s delivery.Store, catalogue ...delivery.EventType) *Rig {
 	t.Helper()
 	r := &Rig{T: t}
 	once := retrypolicy.Policy{MaxAttempts: 1}
-	var err error
+	asymmetric, err := signing.NewAsymmetricSigner(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	require.NoError(t, err)
 	r.D, err = delivery.New(s, delivery.Config{
-		Contract:  delivery.Contract{Retry: once},
-		Contracts: map[string]delivery.Contract{"older": {Retry: once, Signers: []signing.Signer{signing.GitHub(), signing.Standard()}}},
-		Logger:    slog.New(slog.DiscardHandler),
+		Contract: delivery.Contract{Retry: once},
+		Contracts: map[string]delivery.Contract{
+			"older":    {Retry: once, Signers: []signing.Signer{signing.GitHub(), signing.Standard()}},
+			"verified": {Retry: once, Signers: []signing.Signer{signing.Standard(), asymmetric}, RequireVerification: true},
+		},
+		EventTypes: catalogue,
+		Logger:     slog.New(slog.DiscardHandler),
 		Transport: delivery.TransportFunc(func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
 			r.mu.Lock()
 			answer := r.answer
@@ -84,7 +99,7 @@ func New(t *testing.T, s delivery.Store) *Rig {
 	})
 	require.NoError(t, err)
 	r.Answer(http.StatusInternalServerError, "out of order")
-	r.Dead = r.Deliver(delivery.Event{ID: "order/7+8", Type: "invoice.paid", Data: map[string]int{"cents": 4200}})
+	r.Dead = r.Deliver(delivery.Event{ID: "order/7+8", Type: "invoice.paid", Labels: map[string]string{"order": "1001"}, Data: map[string]int{"cents": 4200}})
 	r.Answer(http.StatusOK, "thanks")
 	return r
 }
@@ -101,6 +116,14 @@ func (r *Rig) Receive(answer func(*delivery.Request) delivery.Response) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.answer = answer
+}
+
+// AnswerChallenges makes the receiver one that verifies requests with secret.
+func (r *Rig) AnswerChallenges(secret signing.Secret) {
+	r.Receive(func(req *delivery.Request) delivery.Response {
+		answer, _ := signing.AnswerChallenge(signing.Standard(), req.Header, req.Body, signing.VerifyConfig{Secrets: []signing.Secret{secret}}) // an event has no answer
+		return delivery.Response{Status: http.StatusOK, Header: http.Header{signing.ChallengeResponseHeader: {answer}}}
+	})
 }
 
 // Enqueue stores an event of "acme", and returns its newest delivery.

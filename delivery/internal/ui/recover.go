@@ -1,4 +1,4 @@
-package portal
+package ui
 
 import (
 	"context"
@@ -6,27 +6,27 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
-	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
 )
 
-// period is a length of time that ends now. The last one is all time.
-type period struct {
+// A Period is a length of time that ends now.
+type Period struct {
 	Name   string
 	Label  locale.Message
 	length time.Duration
 }
 
-var periods = []period{
+// Periods are those that a list or a recovery can cover. The last one is all time.
+var Periods = []Period{
 	{"hour", locale.Say("period.hour"), time.Hour},
 	{"day", locale.Say("period.day"), 24 * time.Hour},
 	{"week", locale.Say("period.week"), 7 * 24 * time.Hour},
 	{"", locale.Say("period.all"), 0},
 }
 
-// periodStart returns the start of the named period, or zero for all time.
-func periodStart(name string, end time.Time) (time.Time, error) {
-	for _, p := range periods {
+// PeriodStart returns the start of the named period, or zero for all time.
+func PeriodStart(name string, end time.Time) (time.Time, error) {
+	for _, p := range Periods {
 		if p.Name == name && p.length == 0 {
 			return time.Time{}, nil
 		} else if p.Name == name {
@@ -39,8 +39,9 @@ func periodStart(name string, end time.Time) (time.Time, error) {
 // typedPeriod names the period whose start the customer typed.
 const typedPeriod = "since"
 
-// recovery is the form that recovers the deliveries which failed in a period.
-type recovery struct {
+// Recovery is for the part "recover": the form that recovers the deliveries of an
+// endpoint which failed in a period. Its action is "recover", and calls [Visit.Recover].
+type Recovery struct {
 	Options []recoveryOption
 	// Counted is when the periods ended. The form sends it back, so that it
 	// recovers what was counted however long the page stays open.
@@ -56,13 +57,15 @@ type recoveryOption struct {
 	Selected bool
 }
 
-func (v *visit) recovery(ctx context.Context, endpointID string, dead int) (recovery, error) {
+// Recovery counts what each period would recover for the endpoint that the visit
+// names, which has so many dead deliveries in all.
+func (v *Visit) Recovery(ctx context.Context, t *delivery.Tenant, dead int) (*Recovery, error) {
 	now := time.Now()
-	r := recovery{Counted: now.UTC().Format(time.RFC3339Nano), Since: v.Param("since")}
+	r := &Recovery{Counted: now.UTC().Format(time.RFC3339Nano), Since: v.Param("since")}
 	offer := func(name string, label locale.Message, start time.Time, selected bool) (err error) {
 		option := recoveryOption{Period: name, Label: label, Count: dead, Selected: selected}
 		if !start.IsZero() {
-			option.Count, err = v.customer.CountRecover(ctx, delivery.RecoverRequest{EndpointID: endpointID, Since: start})
+			option.Count, err = t.CountRecoverable(ctx, delivery.RecoverRequest{EndpointID: v.ID, FailedSince: start})
 		}
 		r.Options = append(r.Options, option)
 		return err
@@ -74,8 +77,8 @@ func (v *visit) recovery(ctx context.Context, endpointID string, dead int) (reco
 	if err != nil {
 		v.Outcome.Refusal = v.Explain(err)
 	}
-	for _, p := range periods {
-		start, _ := periodStart(p.Name, now)
+	for _, p := range Periods {
+		start, _ := PeriodStart(p.Name, now)
 		if err := offer(p.Name, p.Label, start, p.Name == "day" && typed.IsZero()); err != nil {
 			return r, err
 		}
@@ -83,20 +86,21 @@ func (v *visit) recovery(ctx context.Context, endpointID string, dead int) (reco
 	return r, nil
 }
 
-func recoverDeliveries(ctx context.Context, v *visit) (ui.Outcome, error) {
+// Recover does what the form of a [Recovery] asks.
+func (v *Visit) Recover(ctx context.Context, t *delivery.Tenant) (Outcome, error) {
 	start, err := v.recoveryStart()
 	if err != nil {
-		return ui.Outcome{}, err
+		return Outcome{}, err
 	}
-	result, err := v.customer.Recover(ctx, delivery.RecoverRequest{EndpointID: v.ID, Since: start})
+	result, err := t.Recover(ctx, delivery.RecoverRequest{EndpointID: v.ID, FailedSince: start})
 	notice := locale.SayCount("done.recovered", result.Queued)
 	if result.Queued == 0 {
 		notice = locale.Say("done.nothing_to_recover")
 	}
-	return ui.Outcome{To: endpointLink(v.ID), Notice: notice}, err
+	return Outcome{To: v.Link(v.Page, "id", v.ID), Notice: notice}, err
 }
 
-func (v *visit) recoveryStart() (time.Time, error) {
+func (v *Visit) recoveryStart() (time.Time, error) {
 	form := v.R.PostForm
 	if form.Get("period") == typedPeriod {
 		start, err := v.ParseTime("since", form.Get("since"))
@@ -112,5 +116,5 @@ func (v *visit) recoveryStart() (time.Time, error) {
 	if counted.IsZero() {
 		counted = time.Now()
 	}
-	return periodStart(form.Get("period"), counted)
+	return PeriodStart(form.Get("period"), counted)
 }

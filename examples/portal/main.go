@@ -1,5 +1,6 @@
-// Command portal serves the customer portal and the management API on loopback,
-// with live traffic to a healthy, a flaky and a dead receiver.
+// Command portal serves the customer portal, the management API and the operator's
+// console on loopback. Three tenants get live traffic, at receivers that are healthy,
+// slow, flaky or dead.
 package main
 
 import (
@@ -19,20 +20,18 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/admin"
-	"github.com/outhook/outhook/delivery/portal"
+	"github.com/outhook/outhook/delivery/catalog"
+	"github.com/outhook/outhook/delivery/console"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store/sqlite"
 )
-
-const tenant = "acme"
 
 func main() {
 	port := flag.Int("port", 8080, "the loopback port to serve on, or 0 for any that is free")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *port, func(base string) {
-		fmt.Printf("Portal  %[1]s/portal/\nAPI     %[1]s/api/v1/webhooks\nOpenAPI %[1]s/api/v1/openapi.json\n", base)
+		fmt.Printf("Portal  %[1]s/portal/\nConsole %[1]s/console/\nAPI     %[1]s/api/v1/webhooks\nOpenAPI %[1]s/api/v1/openapi.json\n", base)
 	})
 	stop()
 	if err != nil {
@@ -52,14 +51,8 @@ func run(ctx context.Context, port int, ready func(base string)) (err error) {
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
 
-	// The defaults would take an hour to show a dead delivery or a disabled endpoint.
-	retry := retrypolicy.Default()
-	retry.MaxAttempts, retry.BaseWait = 3, 2*time.Second
-	d, err := delivery.New(st, delivery.Config{
-		Contract:      delivery.Contract{Retry: retry, Disable: delivery.DisableRule{Failures: 12}},
-		AllowHTTP:     true,
-		AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
-	})
+	var recorder console.Recorder
+	d, err := newDispatcher(st, &recorder)
 	if err != nil {
 		return err
 	}
@@ -72,7 +65,7 @@ func run(ctx context.Context, port int, ready func(base string)) (err error) {
 		return fmt.Errorf("%w; choose another with -port", err)
 	}
 	base := "http://" + listener.Addr().String()
-	if err := addEndpoints(ctx, d.Tenant(tenant), base); err != nil {
+	if err := addEndpoints(ctx, d, base); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 
@@ -81,6 +74,7 @@ func run(ctx context.Context, port int, ready func(base string)) (err error) {
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	var wg sync.WaitGroup
 	wg.Go(func() { sendEvents(ctx, d) })
+	wg.Go(func() { recorder.Run(ctx, d) })
 	wg.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Print(err)
@@ -94,25 +88,23 @@ func run(ctx context.Context, port int, ready func(base string)) (err error) {
 	return errors.Join(err, server.Close())
 }
 
-func routes(d *delivery.Dispatcher) (*http.ServeMux, error) {
-	// A real host looks up the request's session or token here.
-	authorize := func(*http.Request) (admin.Access, error) {
-		return admin.Access{Tenant: tenant, Level: admin.ReadWrite}, nil
-	}
-	api, err := admin.NewHandler(d, admin.Config{Authorize: authorize})
+func newDispatcher(st delivery.Store, recorder *console.Recorder) (*delivery.Dispatcher, error) {
+	types, err := catalog.Types(invoiceCreated, invoicePaid, invoiceOverdue, paymentRefunded)
 	if err != nil {
 		return nil, err
 	}
-	pages, err := portal.NewHandler(d, portal.Config{Authorize: authorize, Name: "Ledgerly", Color: "#4f46e5", EventTypes: eventTypes})
-	if err != nil {
-		return nil, err
-	}
-	mux := http.NewServeMux()
-	mux.Handle("/api/", api)
-	mux.Handle("/portal/", pages)
-	mux.Handle("/{$}", http.RedirectHandler("/portal/", http.StatusFound))
-	for _, r := range receivers {
-		mux.Handle("POST "+r.path, r)
-	}
-	return mux, nil
+	// The defaults would take an hour to show a dead delivery or a disabled endpoint.
+	retry := retrypolicy.Default()
+	retry.MaxAttempts, retry.BaseWait = 3, 2*time.Second
+	disable := delivery.DisableRule{Failures: 12}
+	return delivery.New(st, delivery.Config{
+		EventTypes: types,
+		Contracts: map[string]delivery.Contract{
+			"v1": {Retry: retry, Disable: disable, Envelope: version1()},
+			"v2": {Retry: retry, Disable: disable},
+		},
+		Hooks:         []delivery.Hooks{recorder.Hooks()},
+		AllowHTTP:     true,
+		AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+	})
 }

@@ -27,7 +27,9 @@ func TestTheExampleServesLiveTrafficAndStopsCleanly(t *testing.T) {
 	for path, want := range map[string]string{
 		"/":                                   "/hooks/flaky",
 		"/api/v1/deliveries?status=succeeded": `"last_status":200`,
-		"/api/v1/deliveries":                  `"last_status":503`,
+		"/api/v1/event-types":                 "An ISO 4217 code.",
+		"/console/?page=search&find=order%3D1005": "initech",
+		"/api/v1/deliveries":                      `"last_status":503`,
 	} {
 		assert.Eventually(t, func() bool {
 			resp, err := http.Get(base + path)

@@ -6,32 +6,39 @@ import (
 	"log"
 	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/portal"
+	"github.com/outhook/outhook/delivery/catalog"
 )
-
-var eventTypes = []portal.EventType{
-	{Name: "invoice.created", Description: "An invoice was issued."},
-	{Name: "invoice.paid", Description: "An invoice was paid in full."},
-	{Name: "invoice.overdue", Description: "An invoice passed its due date."},
-	{Name: "payment.refunded", Description: "A payment was returned."},
-}
 
 // receiver stands in for a customer's server.
 type receiver struct {
-	path, description string
-	eventTypes        []string
-	latency           time.Duration
+	tenant string
+	// endpoint has only the path of its URL.
+	endpoint delivery.EndpointSpec
+	latency  time.Duration
 	// failure is the share of requests that fail.
 	failure float64
 }
 
 var receivers = []receiver{
-	{path: "/hooks/healthy", description: "Accounting sync", latency: 30 * time.Millisecond},
-	{path: "/hooks/flaky", description: "Data warehouse", eventTypes: []string{"invoice.*", "payment.refunded"}, latency: 180 * time.Millisecond, failure: 0.3},
-	{path: "/hooks/dead", description: "Old CRM", eventTypes: []string{"invoice.*"}, latency: 5 * time.Millisecond, failure: 1},
+	{tenant: "acme", latency: 30 * time.Millisecond, endpoint: delivery.EndpointSpec{
+		URL: "/hooks/healthy", Description: "Accounting sync", Contract: "v2",
+	}},
+	{tenant: "acme", latency: 180 * time.Millisecond, failure: 0.3, endpoint: delivery.EndpointSpec{
+		URL: "/hooks/flaky", Description: "Data warehouse", Contract: "v2", EventTypes: []string{"invoice.*", "payment.refunded"},
+	}},
+	{tenant: "acme", latency: 5 * time.Millisecond, failure: 1, endpoint: delivery.EndpointSpec{
+		URL: "/hooks/dead", Description: "Old CRM", Contract: "v1", EventTypes: []string{"invoice.*"},
+	}},
+	{tenant: "globex", latency: 60 * time.Millisecond, endpoint: delivery.EndpointSpec{
+		URL: "/hooks/europe", Description: "European shop", Contract: "v2", Filter: map[string][]string{"shop": {"eu"}},
+	}},
+	{tenant: "initech", latency: 1500 * time.Millisecond, failure: 0.05, endpoint: delivery.EndpointSpec{
+		URL: "/hooks/slow", Description: "Mainframe bridge", Contract: "v1",
+	}},
 }
 
 func (r receiver) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
@@ -43,35 +50,30 @@ func (r receiver) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	_, _ = fmt.Fprintln(w, `{"received":true}`)
 }
 
-func addEndpoints(ctx context.Context, t *delivery.Tenant, base string) error {
+func addEndpoints(ctx context.Context, d *delivery.Dispatcher, base string) error {
 	for _, r := range receivers {
-		if _, err := t.CreateEndpoint(ctx, delivery.EndpointSpec{URL: base + r.path, Description: r.description, EventTypes: r.eventTypes}); err != nil {
+		r.endpoint.URL = base + r.endpoint.URL
+		if _, err := d.Tenant(r.tenant).CreateEndpoint(ctx, r.endpoint); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-type invoice struct {
-	Number   string `json:"number"`
-	Cents    int    `json:"amount_cents"`
-	Currency string `json:"currency"`
-}
-
-// sendEvents enqueues about three events a second until ctx ends.
+// sendEvents enqueues about five events a second until ctx ends. Orders count from 1001.
 func sendEvents(ctx context.Context, d *delivery.Dispatcher) {
-	for n := 1001; ; n++ {
-		_, err := d.Enqueue(ctx, delivery.Event{
-			Tenant: tenant, Type: eventTypes[n%len(eventTypes)].Name,
-			Data: invoice{Number: fmt.Sprintf("INV-%d", n), Cents: 500 * (1 + rand.N(400)), Currency: "EUR"},
-		})
-		if err != nil && ctx.Err() == nil {
+	types := []catalog.Definition[invoice]{invoiceCreated, invoicePaid, invoiceOverdue, paymentRefunded}
+	for n := 0; ; n++ {
+		order := strconv.Itoa(1001 + n)
+		event := types[n%len(types)].Event(receivers[n%len(receivers)].tenant, invoice{Number: "INV-" + order, Cents: 500 * (1 + rand.N(400)), Currency: "EUR"})
+		event.Labels = map[string]string{"order": order, "shop": []string{"eu", "us"}[n%2]}
+		if _, err := d.Enqueue(ctx, event); err != nil && ctx.Err() == nil {
 			log.Print(err)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(rand.N(666 * time.Millisecond)):
+		case <-time.After(rand.N(400 * time.Millisecond)):
 		}
 	}
 }

@@ -110,6 +110,7 @@ func TestAnOperatorFindsAnOrderSeesWhyItFailedAndRecoversIt(t *testing.T) {
 			assert.Equal(t, statusResult{Deliveries: counts{Dead: 3}, Failing: 1, Disabled: 1}, read[statusResult](a.terminal, "status"))
 			assert.Equal(t, statusResult{Deliveries: counts{Dead: 1}, Failing: 1}, read[statusResult](a.terminal, "status", "--tenant", "globex"))
 			assert.Regexp(t, `acme +billing +\(encrypted\) +disabled +1 .*\nglobex +billing +\(encrypted\) +failing`, a.ok("failing"))
+			assert.Regexp(t, `(?m)^TENANT .* SINCE {17}REASON$`, a.ok("failing", "--tenant=globex"), "an empty cell keeps its column")
 			assert.Regexp(t, `\nacme +evt_1001 +order.paid .* order=1001 shop=eu\n$`, a.ok("find", "order=1001"))
 			dead := read[showResult](a.terminal, "show", "evt_1001").Event.Deliveries[0]
 			assert.Regexp(t, `answered 500 Internal Server Error\n  \| .*disk full`, a.ok("show", dead.ID))

@@ -80,11 +80,13 @@ func (p *page) String() string {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, line := range p.lines {
-		_, _ = io.WriteString(w, strings.TrimRight(line, "\t")+"\n") // a Builder does not fail
+		_, _ = io.WriteString(w, line+"\n") // a Builder does not fail
 	}
 	_ = w.Flush()
-	return out.String()
+	return trailingSpace.ReplaceAllString(out.String(), "\n")
 }
+
+var trailingSpace = regexp.MustCompile(` +\n`)
 
 // printable replaces what a terminal could act on, such as an escape, a line break or a
 // change of direction, with \uXXXX. Compact JSON keeps its meaning.

@@ -124,6 +124,11 @@ func (t *Tenant) DeliveryBody(ctx context.Context, deliveryID string) (body []by
 	if err != nil {
 		return nil, "", err
 	}
+	defer func() {
+		if p := recover(); p != nil {
+			body, contentType, err = nil, "", fmt.Errorf("the contract's envelope panicked with a %T", p)
+		}
+	}()
 	return t.d.bodyOf(deliveryState(d).Contract, event, messageOf(event, d.EndpointID, d.ID))
 }
 

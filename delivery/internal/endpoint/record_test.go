@@ -37,7 +37,7 @@ func TestAHeavyTenantStaysCachedAndSoDoTheOthers(t *testing.T) {
 	all := append(heavyTenant(), store.Endpoint{Tenant: "light", Extra: []byte("{" + credentials + "}")})
 	route := func() {
 		for i := range all {
-			assert.Equal(t, all[i].Tenant == "light", records.Read(&all[i]).Subscribes("invoice.paid"))
+			assert.Equal(t, all[i].Tenant == "light", records.Read(&all[i]).Subscribes("invoice.paid", nil))
 		}
 	}
 	route()

@@ -68,7 +68,10 @@ func TestAHealthyTenantWaitsUnderASecondAsThousandsBeginToHang(t *testing.T) {
 			for _, r := range crowd {
 				w.enqueueFor(r, 17)
 			}
-			assert.Less(t, w.trickle(healthy, 25*time.Second), time.Second, "%+v", c)
+			assert.Less(t, w.trickle(healthy, 3*time.Second), time.Second, "%+v", c)
+			idle := w.endpoint("idle", delivery.EndpointSpec{}, takes(500*time.Millisecond, 200))
+			assert.Less(t, w.trickle(idle, 2*time.Second), time.Second, "a tenant that was idle, %+v", c)
+			assert.Less(t, w.trickle(healthy, 20*time.Second), time.Second, "%+v", c)
 		})
 	}
 }

@@ -25,7 +25,8 @@ const fairWorkers = 16
 //
 // Each request is counted under a [Speed], and each speed has a share of the pool.
 // Slow requests may fill half of it. Slow and Unproven ones together may fill
-// seven eighths. Quick ones may have all that is free.
+// seven eighths. Quick ones may have all that is free. If so many Quick requests
+// turn Slow that they pass the seven eighths, Unproven ones get half of what is left.
 //
 // Within a share, a tenant's first request may take the last worker. An endpoint's
 // first needs a quarter of the share to be free, and any other request half of it.
@@ -133,14 +134,17 @@ func (p *Pool) share(speed Speed) Budget {
 
 func shareOf(size int, held [speeds]int, speed Speed) int {
 	held[speed] = 0
-	share := size - held[Quick] - held[Unproven] - held[Slow]
-	if speed != Quick {
-		share = min(share, size-size/8-held[Unproven]-held[Slow])
+	free := size - held[Quick] - held[Unproven] - held[Slow]
+	notQuick := size - size/8 - held[Unproven] - held[Slow]
+	switch {
+	case speed == Quick:
+		return free
+	case speed == Slow:
+		return min(free, notQuick, (size+1)/2)
+	case notQuick < 0:
+		return free / 2
 	}
-	if speed == Slow {
-		share = min(share, (size+1)/2)
-	}
-	return share
+	return min(free, notQuick)
 }
 
 func sum(held [speeds]Budget) (total Budget) {

@@ -133,9 +133,9 @@ func TestAServerThatRenegotiatesGetsTheRequestAndTheCertificate(t *testing.T) {
 		"client": {RootCAs: server.Certificate, Certificate: client.Certificate, Key: signing.Secret(client.Key)},
 	} {
 		create(t, d.Tenant(want), delivery.EndpointSpec{URL: url, TLS: settings})
-		for range 2 { // the second time on the same connection
+		for i := range 2 { // the second time on the same connection
 			got := deliver(t, d, delivery.Event{Tenant: want, Type: "a", Data: 1})
-			assert.Empty(t, got.Error)
+			assert.Empty(t, got.Error, "request %d", i)
 			assert.Equal(t, want, string(got.Response))
 		}
 	}

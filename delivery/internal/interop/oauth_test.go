@@ -81,7 +81,7 @@ func TestABacklogNeedsOneTokenAndARevokedTokenCostsNoAttempt(t *testing.T) {
 	for name, clientInfo := range map[string]server.ClientInfoHandler{"Basic": server.ClientBasicHandler, "form": server.ClientFormHandler} {
 		t.Run(name, func(t *testing.T) {
 			p, d := startProvider(t, clientInfo), newDispatcher(t, memory.New(), delivery.Contract{})
-			create(t, d.Tenant(""), p.spec())
+			e := create(t, d.Tenant(""), p.spec())
 			for round := 1; round <= 2; round++ {
 				enqueueMany(t, d, "", 100)
 				_, err := d.RunOnce(t.Context())
@@ -90,7 +90,7 @@ func TestABacklogNeedsOneTokenAndARevokedTokenCostsNoAttempt(t *testing.T) {
 				assert.EqualValues(t, round, p.issued.Load())
 				require.NoError(t, p.manager.RemoveAccessToken(t.Context(), *p.latest.Load()))
 			}
-			attempts, err := d.Tenant("").Attempts(t.Context(), delivery.AttemptQuery{Limit: 1000})
+			attempts, err := d.Tenant("").Attempts(t.Context(), delivery.AttemptQuery{EndpointID: e.ID, Limit: 1000})
 			require.NoError(t, err)
 			assert.Len(t, attempts.Items, 200)
 		})
@@ -105,7 +105,7 @@ func TestAWrongClientSecretIsNamedByTheServersErrorCode(t *testing.T) {
 	assert.Contains(t, deliver(t, d, delivery.Event{Type: "a", Data: 1}).Error, "invalid_client")
 	stats, err := d.Stats(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, delivery.Stats{Pending: 1}, stats)
+	assert.Equal(t, delivery.Stats{Backlog: delivery.Backlog{Pending: 1}}, stats)
 }
 
 func TestATokenServerThatHangsOrFloodsHurtsOnlyItsEndpoint(t *testing.T) {

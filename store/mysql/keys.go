@@ -69,7 +69,5 @@ func (f firsts) write(verb string) []statement {
 }
 
 func (c *session) deleteNames(names []store.Key) []statement {
-	return chunked(names, func(names []store.Key) statement {
-		return c.deleteFrom("outhook_keys", "PRIMARY", amongKeys("name", names))
-	})
+	return c.deleteKeys("outhook_keys", "name", "event_seq", names)
 }

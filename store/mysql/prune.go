@@ -153,7 +153,5 @@ func (s *Store) pruneEndpoints(ctx context.Context, cutoff time.Time, limit int)
 }
 
 func (c *session) deleteEndpoints(keys []store.Key) []statement {
-	return chunked(keys, func(keys []store.Key) statement {
-		return c.deleteFrom("outhook_endpoints", "PRIMARY", amongKeys("id", keys))
-	})
+	return c.deleteKeys("outhook_endpoints", "id", "turn", keys)
 }

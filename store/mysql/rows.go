@@ -173,6 +173,15 @@ func (c *session) deleteRefs(table, index, column string, refs []ref) []statemen
 	return chunked(refs, func(refs []ref) statement { return c.deleteFrom(table, index, among(column, refs)) })
 }
 
+// deleteKeys deletes by a primary key of tenant and id. Other is a BIGINT column
+// outside that key: if a statement reads only the key, MariaDB may scan the table
+// in spite of FORCE INDEX.
+func (c *session) deleteKeys(table, id, other string, keys []store.Key) []statement {
+	return chunked(keys, func(keys []store.Key) statement {
+		return c.deleteFrom(table, "PRIMARY", stmt(`? AND `+other+` <= ?`, amongKeys(id, keys), never))
+	})
+}
+
 // insertNumbered inserts rows that the server numbers, and returns the numbers.
 // Those of one statement are consecutive. The clock must have been read.
 func (c *session) insertNumbered(text string, rows []statement, numbers *[]int64) []statement {

@@ -1,12 +1,16 @@
 package mysqltest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -61,6 +65,29 @@ func keyspaceURL(t testing.TB) string {
 		shared.vitess.free <- keyspace
 	})
 	return url
+}
+
+// ShardCalls returns how many calls the gateway has made to each shard of a
+// keyspace, which is given by its URL.
+func ShardCalls(t testing.TB, keyspaceURL string) map[string]int {
+	t.Helper()
+	resp, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/debug/vars", shared.vitess.port))
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, resp.Body.Close()) }()
+	var vars struct {
+		VttabletCall struct {
+			Histograms map[string]struct{ Count int }
+		}
+	}
+	require.NoError(t, json.NewDecoder(resp.Body).Decode(&vars))
+	calls := map[string]int{}
+	for name, h := range vars.VttabletCall.Histograms {
+		// The name is an operation, a keyspace, a shard and a kind of tablet.
+		if parts := strings.Split(name, "."); parts[1] == path.Base(keyspaceURL) {
+			calls[parts[2]] += h.Count
+		}
+	}
+	return calls
 }
 
 func newVitess() (*vitess, error) {

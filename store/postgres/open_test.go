@@ -121,7 +121,9 @@ func TestAHostCanRunTheMigrationsItself(t *testing.T) {
 		s := open(t, address, cfg)
 		require.Empty(t, feedOf(t, s, "acme"), "each schema is a store of its own")
 		require.NoError(t, appendOne(t, s, "acme"))
-		assert.Len(t, feedOf(t, open(t, address, postgres.Config{Schema: schema}), "acme"), 1)
+		migrating := open(t, address, postgres.Config{Schema: schema})
+		assert.Len(t, feedOf(t, migrating, "acme"), 1)
+		require.NoError(t, migrating.BuildIndexes(t.Context()), "or it would create them while objects are counted")
 	}
 	_, err := postgres.Migrations(strings.Repeat("x", 64))
 	assert.ErrorContains(t, err, "63 bytes")

@@ -81,6 +81,9 @@ type remembered struct {
 func finishVersion1(t *testing.T, s delivery.Store, memory []byte) {
 	var was remembered
 	require.NoError(t, json.Unmarshal(memory, &was))
+	for i := range was.Events {
+		was.Events[i].Tenant = "acme" // version 1 did not report it
+	}
 	sent := &deliverytest.Recorder{}
 	d := must(delivery.New(s, delivery.Config{
 		Transport: sent, Retention: delivery.KeepForever, EncryptionKeys: []signing.Secret{encryptionKey},

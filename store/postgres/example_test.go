@@ -14,6 +14,19 @@ import (
 	"github.com/outhook/outhook/store/postgres"
 )
 
+func ExampleOpen() {
+	ctx := context.Background()
+	st, err := postgres.Open(ctx, os.Getenv("DATABASE_URL"), postgres.Config{Schema: "webhooks"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	d, err := delivery.New(st, delivery.Config{})
+	if err == nil {
+		err = d.Run(ctx)
+	}
+	log.Print(err, st.Close())
+}
+
 func ExampleStore_Tx() {
 	ctx := context.Background()
 	pool, err := pgxpool.New(ctx, os.Getenv("DATABASE_URL"))

@@ -19,6 +19,16 @@ func orExit[T any](v T, err error) T {
 	return v
 }
 
+func ExampleOpen() {
+	ctx := context.Background()
+	st, err := sqlite.Open(ctx, "webhooks.db", sqlite.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	d := orExit(delivery.New(st, delivery.Config{}))
+	log.Print(d.Run(ctx), st.Close())
+}
+
 // An event in the application's transaction exists only if that commits.
 func ExampleStore_Tx() {
 	ctx, dir := context.Background(), orExit(os.MkdirTemp("", "example"))

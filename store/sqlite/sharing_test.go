@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -107,10 +110,10 @@ func BenchmarkAnApplicationsTransactionUnderLoad(b *testing.B) {
 }
 
 func TestWithTheManualsSettingsALargeBatchInATransactionNeedsNoTemporaryFile(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("a folder's time does not show files that came and went")
+	if runtime.GOOS != "linux" {
+		t.Skip("this reads /proc")
 	}
-	// The setting is the whole process's. A file that is made changes its folder's time.
+	// The setting is the whole process's.
 	folder, setter := t.TempDir(), appPool(t, tempFile(t))
 	execute(t, setter, "PRAGMA temp_store_directory = '"+folder+"'")
 	defer execute(t, setter, "PRAGMA temp_store_directory = ''")
@@ -119,25 +122,29 @@ func TestWithTheManualsSettingsALargeBatchInATransactionNeedsNoTemporaryFile(t *
 	madeFiles := func(settings string) bool {
 		path := tempFile(t)
 		s, db := open(t, path), appPool(t, path+settings)
-		require.NoError(t, os.Chtimes(folder, epoch, epoch))
 		batch := func() store.AppendRequest {
 			batches++
 			req := appendOf(numbered(fmt.Sprint("e", batches, "-"), 100)...)
 			for i := range req.Events {
-				req.Events[i].Payload = bytes.Repeat([]byte("x"), 1000)
+				req.Events[i].Payload, req.Events[i].IdempotencyKey = bytes.Repeat([]byte("x"), 1000), fmt.Sprintf("%0100d-%d", i, batches)
 			}
 			return req
 		}
-		// SQLite saves the pages that a savepoint changes, such as these that retention frees.
-		require.NoError(t, errorOf(s.Append(t.Context(), batch())))
-		require.NoError(t, errorOf(s.Prune(t.Context(), store.PruneRequest{Limit: 500})))
+		// SQLite saves the pages that a savepoint changes, and each batch's keys are spread over their whole index.
+		for range 20 {
+			require.NoError(t, errorOf(s.Append(t.Context(), batch())))
+		}
 		tx, err := db.BeginTx(t.Context(), nil)
 		require.NoError(t, err)
 		require.NoError(t, errorOf(s.Tx(tx).Append(t.Context(), batch())))
-		require.NoError(t, tx.Commit())
-		info, err := os.Stat(folder)
+		defer func() { require.NoError(t, tx.Commit()) }()
+		// A temporary file has no name, and is open until the transaction ends.
+		descriptors, err := filepath.Glob("/proc/self/fd/*")
 		require.NoError(t, err)
-		return !info.ModTime().Equal(epoch)
+		return slices.ContainsFunc(descriptors, func(fd string) bool {
+			target, _ := os.Readlink(fd) // it may have been closed
+			return strings.HasPrefix(target, folder+"/")
+		})
 	}
 	assert.True(t, madeFiles("?_txlock=immediate"))
 	assert.False(t, madeFiles("?_txlock=immediate&_pragma=temp_store(MEMORY)"))

@@ -17,11 +17,12 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/mysqltest"
 	"github.com/outhook/outhook/store/internal/pgtest"
 	"github.com/outhook/outhook/store/postgres"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(mysqltest.Main(func() int { return pgtest.Main(m) })) }
 
 // The bodies of the next four functions are the recipes in the manual.
 

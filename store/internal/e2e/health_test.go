@@ -1,0 +1,63 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/mysqltest"
+)
+
+// execute runs a statement behind the store's back.
+func (db database) execute(t *testing.T, statement string) {
+	t.Helper()
+	switch {
+	case db.isMySQL():
+		mysqltest.Exec(t, string(db), statement)
+	case db.isPostgres():
+		require.NoError(t, errorOf(sqlPool(t, "pgx", string(db)).ExecContext(t.Context(), statement)))
+	default:
+		require.NoError(t, errorOf(sqlPool(t, "sqlite", string(db)+"?_pragma=busy_timeout(90000)").ExecContext(t.Context(), statement)))
+	}
+}
+
+func TestAJSONEventThatWasStoredDamagedIsNotSentAndItsDeliverySaysWhy(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		d, rc := dispatcher(t, db.open(t), delivery.Config{}), newReceiver(t, nil)
+		rc.subscribe(d.Tenant("acme"), "shop")
+		damaged, next := event("acme", "damaged"), event("acme", "next")
+		damaged.OrderingKey, next.OrderingKey = "order", "order"
+		enqueue(t, d, damaged, next)
+		db.execute(t, `UPDATE outhook_events SET payload = 'x7b2263656e74' WHERE id = 'damaged'`)
+
+		runOnce(t, d)
+		require.Len(t, rc.seen(), 1)
+		assert.Equal(t, []string{"next"}, rc.got())
+		dead := deliveries(t, d.Tenant("acme"))[0]
+		assert.Equal(t, delivery.StatusDead, dead.Status)
+		assert.Contains(t, dead.LastError, "stored payload is damaged")
+		shop, err := d.Tenant("acme").Endpoint(t.Context(), "shop")
+		require.NoError(t, err)
+		assert.Zero(t, shop.ConsecutiveFailures)
+	})
+}
+
+func TestPingTouchesTheStoreOfANodeThatOnlyEnqueues(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		s := db.open(t)
+		nodes := map[string]*delivery.Dispatcher{
+			"a Pinger":        dispatcher(t, s, delivery.Config{}),
+			"any other store": dispatcher(t, struct{ store.Store }{s}, delivery.Config{}),
+		}
+		for name, d := range nodes {
+			assert.NoError(t, d.Ping(t.Context()), name)
+		}
+		require.NoError(t, s.Close())
+		for name, d := range nodes {
+			assert.Error(t, d.Ping(t.Context()), name)
+		}
+	})
+}

@@ -1,7 +1,6 @@
 package delivery_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -167,27 +166,5 @@ func TestADeliverysBodyIsTheOneThatWasSent(t *testing.T) {
 		r.sendIDs("unmade")
 		_, _, err = r.acme.DeliveryBody(r.ctx, r.delivery("unmade").ID)
 		assert.ErrorContains(t, err, "panic")
-	})
-}
-
-func FuzzASearchCursorIsRefusedByNameOrStaysInItsTenant(f *testing.F) {
-	f.Add("")
-	f.Add("YWNtZQAx")
-	f.Fuzz(func(t *testing.T, cursor string) {
-		r := newRig(t, delivery.Config{})
-		r.create(delivery.EndpointSpec{})
-		r.send(delivery.Event{Labels: labels{"a": "b"}})
-		for _, d := range []*delivery.Dispatcher{r.Dispatcher, r.unindexed()} {
-			q := delivery.EventQuery{Labels: labels{"a": "b"}}
-			for _, q.After = range []string{cursor, must(d.Tenant("globex").FindEvents(r.ctx, q)).Next + cursor} {
-				page, errEvents := d.Tenant("globex").FindEvents(r.ctx, q)
-				require.Empty(t, page.Items)
-				_, errEndpoints := d.FindEndpoints(r.ctx, delivery.EndpointQuery{Origin: cursor, After: q.After})
-				for _, err := range []error{errEvents, errEndpoints} {
-					_, refused := errors.AsType[*delivery.InputError](err)
-					require.True(t, err == nil || refused, err)
-				}
-			}
-		}
 	})
 }

@@ -115,3 +115,29 @@ func TestASenderAcceptsExactlyTheAnswerOfALiveKey(t *testing.T) {
 	}
 	assert.Regexp(t, `^[A-Za-z0-9+/]{43}=$`, signing.NewChallengeText())
 }
+
+func FuzzAChallengeHasOneAnswerForEachKey(f *testing.F) {
+	f.Add(vectorChallenge, vectorV1Answer, newV1)
+	f.Add(vectorChallenge, vectorV2aAnswer+" ", "v2a,AAAA v1,")
+	f.Add(" ", "v1,", "")
+	signer, verifier := must(signing.NewAsymmetricSigner(vectorPrivate)), must(signing.NewAsymmetricVerifier(message.SigningID, vectorPublic))
+	f.Fuzz(func(t *testing.T, text, response, signature string) {
+		text = strings.TrimSpace(text) // as a header's value arrives
+		challenge := signing.Challenge{Text: text, Secrets: []signing.Secret{vectorSecret}, SigningID: message.SigningID, PublicKeys: []ed25519.PublicKey{vectorPublic}}
+		cfg := signing.VerifyConfig{Secrets: challenge.Secrets, Now: signedAt}
+		isAnswer := false
+		for _, s := range []scheme{{Signer: signing.Standard(), Verifier: signing.Standard()}, {Signer: signer, Verifier: verifier}} {
+			h := sign(t, s.Signer, message, vectorSecret)
+			h.Set(signing.ChallengeHeader, text)
+			answer, err := signing.AnswerChallenge(s.Verifier, h, message.Body, cfg)
+			require.Equal(t, text == "", err != nil)
+			require.Equal(t, text != "", challenge.Accepts(answer))
+			isAnswer = isAnswer || err == nil && response == answer
+
+			h.Set("Webhook-Signature", signature)
+			_, err = signing.AnswerChallenge(s.Verifier, h, message.Body, cfg)
+			require.Error(t, err, "a request that another key signed gets no answer")
+		}
+		require.Equal(t, isAnswer, challenge.Accepts(response))
+	})
+}

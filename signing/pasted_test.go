@@ -43,3 +43,19 @@ func TestASecretBeyondRepairIsRefusedAtStartUp(t *testing.T) {
 	}
 	assert.NoError(t, startWith(oldSecret))
 }
+
+func FuzzAPastedSecretVerifiesOnlyWhatItsOwnKeySigned(f *testing.F) {
+	for _, seed := range []string{"whsec_" + pastedKey[:43], `X="whsec_` + pastedKey + `",`, pastedKey, "whsec_…", publicKey, ""} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, pasted string) {
+		secret := signing.Secret(pasted)
+		assert.Error(t, verify(signing.Standard(), sign(t, signing.Standard(), message, signing.NewSecret()), body, secret))
+		if startWith(secret) == nil {
+			assert.NoError(t, verify(signing.Standard(), sign(t, signing.Standard(), message, secret), body, secret))
+		}
+		if key, err := signing.ParseEd25519PublicKey(pasted); err == nil {
+			assert.Equal(t, key, must(signing.ParseEd25519PublicKey(signing.FormatEd25519PublicKey(key))))
+		}
+	})
+}

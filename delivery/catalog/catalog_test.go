@@ -155,6 +155,7 @@ func TestTypesNamesWhatIsWrong(t *testing.T) {
 		`invalid Example: is not valid JSON`:             {catalog.Define("a", "", []byte("{"))},
 		`invalid Schema: is not a JSON object`:           {with(`{`)},
 		`the limit is 1 MiB`:                             {with(`{"title":"` + strings.Repeat("x", 1<<20) + `"}`)},
+		`a reference leads back to itself`:               {with(`{"$anchor":"a","allOf":[{"$ref":"#a"}]}`)},
 		`its schema cannot be used`:                      {with(`{"$ref":"other.json"}`)},
 		`"invoice.paid": its example does not match its`: {with(`{"required":["currency"]}`)},
 	} {

@@ -140,3 +140,19 @@ func TestOpenAPINamesWhatIsWrong(t *testing.T) {
 	_, err := catalog.OpenAPI([]delivery.EventType{{Name: "a", Schema: []byte(`{"type":"string"}`), Example: []byte(`1`)}}, catalog.OpenAPIConfig{})
 	assert.ErrorContains(t, err, "its example does not match")
 }
+
+func FuzzASchemaIsRefusedOrExported(f *testing.F) {
+	f.Add(`{"type":"object","properties":{"a":{"$ref":"#"}}}`, `{"a":{}}`)
+	f.Add(`true`, `null`)
+	f.Add(`{"$ref":"#"}`, `1`)
+	f.Add(`{"$defs":{"a":{"anyOf":[{"$ref":"#/$defs/a"}]}},"items":{"$ref":"#/$defs/a"}}`, `[1]`)
+	f.Add(`{"properties":{"a":null},"pattern":"("}`, `{"a":1}`)
+	f.Fuzz(func(t *testing.T, schema, example string) {
+		text, err := catalog.OpenAPI([]delivery.EventType{{Name: "a", Schema: []byte(schema), Example: []byte(example)}}, catalog.OpenAPIConfig{})
+		if err != nil {
+			require.ErrorContains(t, err, `catalog: event type "a": `)
+			return
+		}
+		require.True(t, json.Valid(text))
+	})
+}

@@ -1,10 +1,13 @@
 package interop
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,7 +21,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/deliverytest"
+	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"
+	"github.com/outhook/outhook/store/sqlite"
 )
 
 // A provider is a token server, and a receiver that wants its tokens. The
@@ -145,4 +152,24 @@ func TestATokenServerThatHangsOrFloodsHurtsOnlyItsEndpoint(t *testing.T) {
 	require.NoError(t, <-stopped)
 	require.NotEmpty(t, flooded.Items)
 	assert.Contains(t, flooded.Items[0].Error, "64 KiB")
+}
+
+func TestWithEncryptionOnNoCredentialIsInTheDatabaseFile(t *testing.T) {
+	p, pair, path := startProvider(t, server.ClientBasicHandler), testcert.New(t, "client"), filepath.Join(t.TempDir(), "webhooks.db")
+	st, err := sqlite.Open(t.Context(), path, sqlite.Config{})
+	require.NoError(t, err)
+	d, err := delivery.New(st, deliverytest.AllowLoopback(delivery.Config{EncryptionKeys: []signing.Secret{signing.NewSecret()}}))
+	require.NoError(t, err)
+	spec := p.spec()
+	spec.TLS, spec.Description = delivery.EndpointTLS{Certificate: pair.Certificate, Key: signing.Secret(pair.Key)}, "not encrypted"
+	create(t, d.Tenant(""), spec)
+	require.Empty(t, deliver(t, d, delivery.Event{Type: "a", Data: 1}).Error)
+	require.NoError(t, st.Close())
+
+	file, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.True(t, bytes.Contains(file, []byte(spec.Description)))
+	for _, credential := range []string{spec.OAuth2.ClientSecret.Reveal(), *p.latest.Load(), strings.Split(pair.Key, "\n")[2]} {
+		assert.False(t, bytes.Contains(file, []byte(credential)))
+	}
 }

@@ -142,3 +142,29 @@ func TestSpentTokensDoNotPileUp(t *testing.T) {
 		assert.Less(t, len(c.tokens), 100)
 	})
 }
+
+func FuzzATokenServersReplyGivesAUsableTokenOrAShortError(f *testing.F) {
+	f.Add(200, `{"access_token":"t","token_type":"bearer","expires_in":600}`)
+	f.Add(200, `{"access_token":"t","expires_in":"9999999999999999999"}`)
+	f.Add(200, `{"access_token":"a\r\nb","expires_in":-1}`)
+	f.Add(200, `access_token=t`)
+	f.Add(302, ``)
+	f.Add(401, `{"error":"invalid_client","error_description":"marker is wrong"}`)
+	f.Fuzz(func(t *testing.T, status int, body string) {
+		requests := 0
+		token, err := new(Cache).Get(t.Context(), client, nil, func(context.Context, *httpsend.Request) (*httpsend.Response, error) {
+			requests++
+			return &httpsend.Response{Status: status, Body: []byte(body)}, nil
+		})
+		require.LessOrEqual(t, requests, 2)
+		if err != nil {
+			require.Less(t, len(err.Error()), 1024)
+			require.NotContains(t, err.Error(), client.TokenURL)
+			return
+		}
+		require.Equal(t, 2, status/100)
+		require.NotEmpty(t, token.Value)
+		require.NotRegexp(t, "[\x00\r\n]", token.Value)
+		require.LessOrEqual(t, time.Until(token.renewAt), longestLife)
+	})
+}

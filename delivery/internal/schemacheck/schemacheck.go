@@ -3,6 +3,7 @@
 package schemacheck
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -15,11 +16,15 @@ type Schema struct{ resolved *jsonschema.Resolved }
 // reference to another document is an error.
 func Compile(text json.RawMessage) (Schema, error) {
 	var schema jsonschema.Schema
-	if err := json.Unmarshal(text, &schema); err != nil {
+	var tree any
+	if err := cmp.Or(json.Unmarshal(text, &schema), json.Unmarshal(text, &tree)); err != nil {
 		return Schema{}, err
 	}
 	resolved, err := schema.Resolve(nil)
-	return Schema{resolved}, err
+	if err != nil {
+		return Schema{}, err
+	}
+	return Schema{resolved}, checkLoops(tree)
 }
 
 // Check says where and why data does not match the schema.

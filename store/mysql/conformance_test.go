@@ -52,7 +52,9 @@ func TestAStoreOnAnApplicationsUnhelpfulPoolKeepsTheContract(t *testing.T) {
 	t.Parallel()
 	url := mysqltest.URL(t)
 	settings := []string{"parseTime=true", "clientFoundRows=true"}
-	if !mysqltest.OnVitess() {
+	if mysqltest.OnVitess() {
+		settings = append(settings, "transaction_isolation='READ-COMMITTED'")
+	} else {
 		settings = append(settings, "charset=latin1", "time_zone='%2B05:45'", "auto_increment_increment=3", "sql_mode='ANSI,NO_BACKSLASH_ESCAPES'")
 	}
 	pool := mysqltest.Pool(t, url, settings...)

@@ -2,7 +2,9 @@ package mysql
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
+	sqldriver "database/sql/driver"
 	"errors"
 	"net/url"
 	"strings"
@@ -30,11 +32,28 @@ func openPool(config *driver.Config) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sql.OpenDB(connector)
+	db := sql.OpenDB(atReadCommitted{connector})
 	db.SetMaxOpenConns(maxConns)
 	db.SetMaxIdleConns(maxConns)
 	db.SetConnMaxLifetime(connLifetime)
 	return db, nil
+}
+
+// atReadCommitted makes that the level of each new session, as Vitess needs. No
+// parameter of the DSN has the same name on all three servers.
+type atReadCommitted struct{ sqldriver.Connector }
+
+func (c atReadCommitted) Connect(ctx context.Context) (sqldriver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	if _, err := conn.(sqldriver.ExecerContext).ExecContext(ctx, "SET SESSION "+readCommitted, nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }
 
 func parseDSN(dsn string) (*driver.Config, error) {

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
@@ -124,11 +123,9 @@ func firstInPeriods(ctx context.Context, c *session, q store.EventQuery) (int64,
 
 // leastOf returns the least n of a query's rows, or never.
 func leastOf(ctx context.Context, c *session, query statement) (int64, error) {
-	var least sql.NullInt64
-	if err := c.send(ctx, stmt(`SELECT MIN(n) FROM (?) firsts`, query).into(&least)); err != nil || !least.Valid {
-		return never, err
-	}
-	return least.Int64, nil
+	least := never
+	err := c.send(ctx, stmt(`? ORDER BY n LIMIT 1`, query).into(&least))
+	return least, err
 }
 
 // place gives positions to a tenant's oldest events that have none. It returns

@@ -69,7 +69,8 @@ func Open(ctx context.Context, dsn string, cfg Config) (*Store, error) {
 
 // New puts a store on the application's own pool, and migrates the database.
 // Close leaves the pool open. The store needs fewer round trips if the pool's
-// DSN sets both interpolateParams and multiStatements.
+// DSN sets both interpolateParams and multiStatements. On Vitess it must set
+// transaction_isolation='READ-COMMITTED'.
 func New(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 	if db == nil {
 		return nil, errors.New("mysql: the pool is nil")

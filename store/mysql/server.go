@@ -17,7 +17,8 @@ type server struct {
 	pipelined bool
 	// enter sets up a session for one of our transactions, and leave puts it back
 	// as the application had it.
-	enter, leave statement
+	enter []statement
+	leave statement
 }
 
 // database is the name of the database, or the keyspace, that holds the tables.
@@ -71,6 +72,10 @@ func (s *Store) inspect(ctx context.Context, name string) error {
 	})
 }
 
+// readCommitted takes no locks on the gaps between rows, and lets each statement
+// see what the last holder of a lock wrote.
+const readCommitted = "TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
 // inspectTimeouts has each transaction bound how long it waits for a lock, and
 // how long it keeps its own if this node freezes or is cut off.
 func (s *Store) inspectTimeouts(ctx context.Context, c *session) error {
@@ -78,7 +83,8 @@ func (s *Store) inspectTimeouts(ctx context.Context, c *session) error {
 	var lock, idle, read, write int64
 	err := c.send(ctx, stmt(`SELECT @@innodb_lock_wait_timeout, @@wait_timeout, @@net_read_timeout, @@net_write_timeout`).
 		into(&lock, &idle, &read, &write))
-	s.enter, s.leave = stmt(fmt.Sprintf(set, 1, 5, 5, 5)), stmt(fmt.Sprintf(set, lock, idle, read, write))
+	s.enter = []statement{stmt(fmt.Sprintf(set, 1, 5, 5, 5)), stmt("SET " + readCommitted)}
+	s.leave = stmt(fmt.Sprintf(set, lock, idle, read, write))
 	return err
 }
 

@@ -42,11 +42,11 @@ type session struct {
 // queue holds statements back, to share a round trip with later ones.
 func (c *session) queue(statements ...statement) { c.queued = append(c.queued, statements...) }
 
-// begin starts a transaction. READ COMMITTED takes no locks on the gaps between
-// rows, and lets each statement see what the last holder of a lock wrote.
+// begin starts a transaction, at READ COMMITTED.
 func (c *session) begin() {
 	c.begun = true
-	c.queue(c.enter, stmt("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"), stmt("START TRANSACTION"))
+	c.queue(c.enter...)
+	c.queue(stmt("START TRANSACTION"))
 }
 
 func (c *session) commit() { c.queue(stmt("COMMIT"), c.leave) }

@@ -51,12 +51,19 @@ func byShard[T any](s *Store, values []T, tenant func(T) string) [][]T {
 // inspectVitess has each transaction ask for two-phase commit. Vitess uses that
 // only if the transaction has touched several shards, and fails the commit if it
 // cannot. Its default would commit the shards one after another.
+//
+// The isolation level must be the session's already. Vitess cannot set it for one
+// transaction, and asks the first shard each time that it is set.
 func (s *Store) inspectVitess(ctx context.Context, c *session) error {
-	var mode string
-	if err := c.send(ctx, stmt(`SELECT @@transaction_mode`).into(&mode)); err != nil {
+	var mode, isolation string
+	if err := c.send(ctx, stmt(`SELECT @@transaction_mode`).into(&mode), stmt(`SELECT @@transaction_isolation`).into(&isolation)); err != nil {
 		return err
 	}
-	s.enter, s.leave = stmt(`SET transaction_mode = 'twopc'`), stmt(`SET transaction_mode = ?`, mode)
+	if !strings.EqualFold(isolation, "READ-COMMITTED") {
+		return errors.New("on Vitess the pool must be at READ COMMITTED; add transaction_isolation='READ-COMMITTED' to its DSN, or use Open")
+	}
+	// Vitess takes no parameter in a prepared SET.
+	s.enter, s.leave = []statement{stmt(`SET transaction_mode = 'twopc'`)}, stmt(fmt.Sprintf(`SET transaction_mode = '%s'`, mode))
 	return s.readShards(ctx, c)
 }
 

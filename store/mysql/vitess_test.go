@@ -19,12 +19,17 @@ import (
 )
 
 // onTwoShards returns a store on Vitess, and a tenant of each shard.
-func onTwoShards(t *testing.T) (url string, s *mysql.Store, tenants []string) {
+// With flags, the test has a Vitess of its own.
+func onTwoShards(t *testing.T, flags ...string) (url string, s *mysql.Store, tenants []string) {
 	if !mysqltest.OnVitess() {
 		t.Skip("this needs Vitess: run .ci/vitess")
 	}
 	t.Parallel()
-	url = mysqltest.URL(t)
+	if len(flags) > 0 {
+		url = mysqltest.StartVitess(t, flags...)
+	} else {
+		url = mysqltest.URL(t)
+	}
 	s = open(t, url)
 	byShard := map[string]string{}
 	for i := range 20 {
@@ -93,6 +98,11 @@ func TestOnVitessEnqueueingClaimingAndSavingForATenantTouchOnlyItsShard(t *testi
 	}
 }
 
+func TestOnVitessAPoolAtAnotherIsolationLevelIsRefusedWithTheCure(t *testing.T) {
+	url, _, _ := onTwoShards(t)
+	assert.ErrorContains(t, errorOf(mysql.New(t.Context(), mysqltest.Pool(t, url), mysql.Config{})), "transaction_isolation='READ-COMMITTED'")
+}
+
 func TestOnVitessATransactionAcrossShardsIsAtomicOrRefused(t *testing.T) {
 	url, s, tenants := onTwoShards(t)
 	n := newNode(t, s, tenants...)
@@ -108,4 +118,21 @@ func TestOnVitessATransactionAcrossShardsIsAtomicOrRefused(t *testing.T) {
 	assert.ErrorContains(t, enqueueIn("single"), "multi-db transaction")
 	assert.NoError(t, enqueueIn("twopc"))
 	assert.Equal(t, []string{"twopc", "twopc"}, n.deliver())
+}
+
+func TestOnVitessWithoutTwoPhaseCommitACallAcrossShardsIsRefusedWholeAndDeliveryWorks(t *testing.T) {
+	_, s, tenants := onTwoShards(t, "--twopc-abandon-age=0")
+	n := newNode(t, s, tenants...)
+	require.ErrorContains(t, errorOf(n.EnqueueBatch(bounded(t), []delivery.Event{event(tenants[0], "both"), event(tenants[1], "both")})), "2pc is not enabled")
+
+	var callers sync.WaitGroup
+	for _, tenant := range tenants {
+		callers.Go(func() { assert.NoError(t, errorOf(n.Enqueue(bounded(t), event(tenant, "alone")))) })
+	}
+	callers.Wait()
+	assert.Equal(t, []string{"alone", "alone"}, n.deliver())
+	for _, tenant := range tenants {
+		assert.Equal(t, []string{"alone"}, n.feed(tenant))
+	}
+	assert.Equal(t, 2, must(s.Prune(bounded(t), store.PruneRequest{Limit: 10})).Removed)
 }

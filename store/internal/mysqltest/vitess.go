@@ -90,16 +90,41 @@ func ShardCalls(t testing.TB, keyspaceURL string) map[string]int {
 	return calls
 }
 
-func newVitess() (*vitess, error) {
+// StartVitess starts a Vitess for this test alone, with further flags for its
+// gateway and tablets, and returns the URL of a keyspace.
+func StartVitess(t testing.TB, flags ...string) string {
+	t.Helper()
+	v, err := newVitess(flags...)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, v.remove()) })
+	return v.url(<-v.free)
+}
+
+func newVitess(flags ...string) (*vitess, error) {
 	home, err := testserver.NewDir()
 	if err != nil {
 		return nil, err
 	}
 	v := &vitess{home: home, free: make(chan string, keyspaces)}
-	if err = v.start(); err != nil {
+	if err = v.makeRoot(flags); err == nil {
+		err = v.start()
+	}
+	if err != nil {
 		return nil, errors.Join(err, v.remove())
 	}
 	return v, nil
+}
+
+// makeRoot makes the home a VTROOT whose vtcombo has more flags, as vttestserver
+// passes none on. Its own limit of 4 transactions a shard is below the store's
+// connections, and a two-phase commit would wait for ever for a fifth.
+func (v *vitess) makeRoot(flags []string) error {
+	installed := variable(vitessVariable)
+	err := v.home.WriteFile("bin/vtcombo", fmt.Sprintf("#!/bin/sh\nexec '%s/bin/vtcombo' \"$@\" --queryserver-config-transaction-cap=100 %s\n",
+		installed, strings.Join(flags, " ")))
+	return errors.Join(err, os.Chmod(filepath.Join(v.home.Path, "bin/vtcombo"), 0o700),
+		os.Symlink(filepath.Join(installed, "bin/mysqlctl"), filepath.Join(v.home.Path, "bin/mysqlctl")),
+		os.Symlink(filepath.Join(installed, "config"), filepath.Join(v.home.Path, "config")))
 }
 
 // start uses the VSchemas and the sequences that the store ships.
@@ -126,7 +151,7 @@ func (v *vitess) start() (err error) {
 		return err
 	}
 	v.home.Env = []string{
-		"VTROOT=" + variable(vitessVariable), "VTDATAROOT=" + v.home.Path, "HOME=" + v.home.Path,
+		"VTROOT=" + v.home.Path, "VTDATAROOT=" + v.home.Path, "HOME=" + v.home.Path,
 		"VT_MYSQL_ROOT=" + filepath.Dir(filepath.Dir(variable(programVariable))),
 		"PATH=" + filepath.Join(variable(vitessVariable), "bin") + string(os.PathListSeparator) + os.Getenv("PATH"),
 	}

@@ -136,7 +136,7 @@ func TestRecoveringByTheTimeOfFailingFindsOldDeliveriesThatJustDied(t *testing.T
 
 func TestASuccessfulTestEndsThePauseBetweenProbes(t *testing.T) {
 	probe := delivery.ProbeRule{Failures: 1, MinPause: time.Hour}
-	running(t, delivery.Config{Contract: delivery.Contract{Probe: probe}}, func(t *testing.T, r *rig) {
+	running(t, delivery.Config{Contract: delivery.Contract{Probe: probe}}, func(_ *testing.T, r *rig) {
 		r.create(delivery.EndpointSpec{})
 		r.answer(status(http.StatusBadGateway))
 		r.sendIDs("a")

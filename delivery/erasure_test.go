@@ -28,7 +28,7 @@ func TestErasingRemovesExactlyTheSelectedEventsWithTheirHistory(t *testing.T) {
 		pass(0)
 		erased := r.delivery("gone").ID
 
-		assert.Equal(t, 1201, r.erase(delivery.EventSelector{Labels: labels{" user": "u42\r\n", "project": "p1"}}))
+		assert.Equal(t, 1201, r.erase(delivery.EventSelector{Labels: labels{"user": " u42\r\n", "project": "p1"}}))
 		assert.Zero(t, r.erase(delivery.EventSelector{Labels: u42}))
 		pass(2 * time.Minute)
 		assert.Len(t, r.got(), 4, "what was unsent is never sent")

@@ -51,15 +51,11 @@ func ExampleTenant_VerifyEndpoint() {
 		log.Fatal(err)
 	}
 	receiver := httptest.NewServer(verified(http.NotFoundHandler()))
-	defer receiver.Close()
 
-	d, err := delivery.New(memory.New(), delivery.Config{
+	d := must(delivery.New(memory.New(), delivery.Config{
 		Contract:  delivery.Contract{RequireVerification: true},
 		AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
+	}))
 	tenant := d.Tenant("acme")
 	endpoint, err := tenant.CreateEndpoint(ctx, delivery.EndpointSpec{URL: receiver.URL, Secret: secret})
 	fmt.Println(endpoint.Unverified, err)
@@ -69,5 +65,6 @@ func ExampleTenant_VerifyEndpoint() {
 		log.Fatal(err)
 	}
 	fmt.Println(check.Error) // empty if the endpoint passed
+	receiver.Close()
 	// Output: true <nil>
 }

@@ -91,7 +91,7 @@ func TestLabelsPastTheirLimitsAreRefusedByNameAndNothingIsStored(t *testing.T) {
 			"a label's name is 257 bytes; the limit is 256":       {longest + "x": "v"},
 			"a label's name contains *":                           {"a*": "v"},
 			`"a b" contains a space`:                              {"a b": "v"},
-			`the label "a" is given twice`:                        {"a": "1", " a": "2"},
+			`the label "a" is given twice`:                        {"a": "1", "a\r\n": "2"},
 			`the label "a" has no value`:                          {"a": " "},
 			`the value of the label "a" is 257 bytes`:             {"a": longest + "x"},
 			`the value of the label "a" contains *`:               {"a": "p*"},
@@ -128,7 +128,7 @@ func TestAFilterPastItsLimitsIsRefusedByNameAndNothingChanges(t *testing.T) {
 			`the label "a" has no value`:            {"a": {" "}},
 			`the label "b" has no value`:            {"b": nil},
 			"a label's name contains *":             {"*": {"v"}},
-			`the label "a" is given twice`:          {"a": {"1"}, "a ": {"2"}},
+			`the label "a" is given twice`:          {"a": {"1"}, "a\r\n": {"2"}},
 			`a value of the label "a" "p 1" contai`: {"a": {"p 1"}},
 			`a value of the label "a" is 257 bytes`: {"a": {strings.Repeat("x", 257)}},
 		} {

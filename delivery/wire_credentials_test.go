@@ -148,7 +148,7 @@ func TestHeadersKeepTheirSpellingOnTheWireAndThroughAnEdit(t *testing.T) {
 		_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
 	}()
 	r := newRig(t, delivery.Config{Contract: contracts.WAT(), Transport: copyingTransport(t, delivery.HTTPConfig{}), AllowHTTP: true, AllowNetworks: loopback})
-	headers := r.create(delivery.EndpointSpec{URL: "http://" + listener.Addr().String(), Headers: map[string]string{" x-api-key ": "1", "SOAPAction": "2"}}).Headers
+	headers := r.create(delivery.EndpointSpec{URL: "http://" + listener.Addr().String(), Headers: map[string]string{"x-api-key\r\n": "1", "SOAPAction": "2"}}).Headers
 	require.Equal(t, map[string]string{"X-Api-Key": "1", "Soapaction": "2"}, headers)
 	headers["X-Api-Key"], headers["X-NEW"] = "3", "4"
 	r.update(delivery.EndpointUpdate{Headers: &headers})

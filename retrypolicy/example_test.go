@@ -2,6 +2,7 @@ package retrypolicy_test
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/outhook/outhook/retrypolicy"
@@ -60,4 +61,12 @@ func ExampleParseRetryAfter() {
 	// 1.5s true
 	// 10m0s true
 	// 0s false
+}
+
+func Example() {
+	p := retrypolicy.Default()
+	p.MaxAttempts = 12
+	p.Classes[http.StatusGone] = retrypolicy.Fatal
+	fmt.Println(p.Validate(), p.Classify(http.StatusGone))
+	// Output: <nil> fatal
 }

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ func ExampleMiddleware() {
 func ExampleHMAC() {
 	scheme := signing.HMAC{
 		Header:          "X-Acme-Signature",
-		Content:         "{timestamp}\n{body}",
+		Content:         "{timestamp}\n{body}", // also {id} and {body.NAME}
 		Encoding:        signing.Base64,
 		Prefix:          "sha256=",
 		TimestampHeader: "X-Acme-Timestamp",
@@ -97,4 +98,30 @@ func ExampleSecret() {
 	// [redacted]
 	// an old secret
 	// whsec_YW4gb2xkIHNlY3JldA==
+}
+
+func Example() {
+	verified, err := signing.Middleware(signing.Standard(), signing.MiddlewareConfig{
+		Secrets: []signing.Secret{signing.Secret(os.Getenv("WEBHOOK_SECRET"))},
+	})
+	if err != nil {
+		log.Fatal(err) // the variable is not set, for one
+	}
+	http.Handle("POST /hooks", verified(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		m, _ := signing.FromContext(r.Context())
+		log.Printf("event %q, %d bytes", m.ID, len(m.Body)) // r.Body can still be read
+		w.WriteHeader(http.StatusNoContent)
+	})))
+}
+
+func ExampleHMAC_Verify() {
+	secrets, body := []signing.Secret{"an old secret"}, []byte(`{"amount":5}`)
+	r := httptest.NewRequest(http.MethodPost, "/hooks", nil)
+	if err := signing.Stripe().Sign(r.Context(), r.Header, signing.Message{Timestamp: time.Now(), Body: body}, secrets); err != nil {
+		log.Fatal(err)
+	}
+
+	m, err := signing.Stripe().Verify(r.Header, body, signing.VerifyConfig{Secrets: secrets})
+	fmt.Println(string(m.Body), err)
+	// Output: {"amount":5} <nil>
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
+	"errors"
 	"fmt"
 	"log"
 	"maps"
@@ -21,7 +22,7 @@ import (
 // a Standard Webhooks signature to move to when it likes.
 func Example() {
 	legacy := contracts.Stripe()
-	legacy.Signers = append(legacy.Signers, signing.Standard())
+	legacy.Signers = append(legacy.Signers, signing.Standard()) // optional: a second signature to move to
 
 	d, err := delivery.New(memory.New(), delivery.Config{
 		Contracts: map[string]delivery.Contract{"legacy": legacy},
@@ -65,4 +66,19 @@ func ExampleWise() {
 	}
 	fmt.Println(wise.Signers[0].Headers(), wise.Timeout)
 	// Output: [X-Signature-Sha256] 5s
+}
+
+func ExampleAdobe() {
+	key1, err1 := rsa.GenerateKey(rand.Reader, 2048)
+	key2, err2 := rsa.GenerateKey(rand.Reader, 2048)
+	if err := errors.Join(err1, err2); err != nil {
+		log.Fatal(err)
+	}
+	adobe, err := contracts.Adobe(
+		contracts.AdobeKey{Signer: key1, Path: "/keys/1.pem"}, // where you publish the public half
+		contracts.AdobeKey{Signer: key2, Path: "/keys/2.pem"},
+		contracts.AdobeConfig{Source: "urn:example:shop"}, // recipientclientid is the tenant, unless ClientID is set
+	)
+	fmt.Println(len(adobe.Signers), err)
+	// Output: 2 <nil>
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func Example() {
-	tel, err := telemetry.New(telemetry.Config{}) // the global providers
+	tel, err := telemetry.New(telemetry.Config{}) // the global providers, unless you set others
 	if err != nil {
 		log.Fatal(err)
 	}

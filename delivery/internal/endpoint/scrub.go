@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// maxErrorBytes and MaxResponseBytes are how much of each the attempt log keeps.
+	// maxErrorBytes and maxResponseBytes are how much of each the attempt log keeps.
 	maxErrorBytes    = 1 << 10
-	MaxResponseBytes = 4 << 10
+	maxResponseBytes = 4 << 10
 
 	// ScrubbedBytes is how much of a text is searched for secrets. It is more
 	// than is kept, so that a secret is recognised across the cut.
-	ScrubbedBytes = 2 * MaxResponseBytes
+	ScrubbedBytes = 2 * maxResponseBytes
 )
 
 // Origin returns the part of a URL that is not secret.
@@ -50,8 +50,8 @@ func (r *Record) ResponseText(body []byte, sent Sent) []byte {
 	s.Allow(sent.Public...)
 	s.AllowURL(r.Credentials.URL)
 	r.addSecrets(&s, sent)
-	text := s.Text(string(body[:min(len(body), ScrubbedBytes)]), len(body) >= MaxResponseBytes)
-	return []byte(text[:min(len(text), MaxResponseBytes)])
+	text := s.Text(string(body[:min(len(body), ScrubbedBytes)]), len(body) >= maxResponseBytes)
+	return []byte(text[:min(len(text), maxResponseBytes)])
 }
 
 // ErrorText makes an error fit for the attempt log and the application's own:

@@ -127,6 +127,7 @@ func (c *Client) Send(ctx context.Context, req *Request) (*Response, error) {
 		resp, err := l.conn.RoundTrip(newPost(ctx, u, req, options.Spellings, l.conn.multiplexed))
 		if err == nil {
 			body := readBody(resp, cmp.Or(options.BodyBytes, excerptBytes), options.AwaitBody)
+			_ = resp.Body.Close() // the answer is complete without it
 			c.pool.release(l, answered)
 			return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
 		}
@@ -141,10 +142,9 @@ func (c *Client) Send(ctx context.Context, req *Request) (*Response, error) {
 // CloseIdleConnections closes the connections that no request is using.
 func (c *Client) CloseIdleConnections() { c.pool.closeIdle() }
 
-// readBody returns up to limit bytes of the body, and closes it. A read error
-// only shortens the result.
+// readBody returns up to limit bytes of the body. A read error only
+// shortens the result.
 func readBody(resp *http.Response, limit int64, await bool) []byte {
-	defer func() { _ = resp.Body.Close() }()
 	if resp.ContentLength == 0 {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -88,7 +89,7 @@ func checkHeader(h http.Header) error {
 
 // newPost builds the request directly: http.NewRequest would parse the URL again.
 func newPost(ctx context.Context, u *url.URL, req *Request, spellings map[string]string, http2 bool) *http.Request {
-	header := make(http.Header, len(req.Header)+2)
+	header, accepts := make(http.Header, len(req.Header)+2), false
 	for name, values := range req.Header {
 		spelt := name
 		if !http2 { // HTTP/2 writes every name in lower case
@@ -97,9 +98,9 @@ func newPost(ctx context.Context, u *url.URL, req *Request, spellings map[string
 		if name == "User-Agent" && spelt != name {
 			header[name] = nil // or net/http would add its own
 		}
-		header[spelt] = values
+		header[spelt], accepts = values, accepts || values != nil && strings.EqualFold(name, "Accept")
 	}
-	if req.Header["Accept"] == nil && req.Header["accept"] == nil {
+	if !accepts {
 		header["Accept"] = acceptAnything
 	}
 	if u.User != nil && req.Header.Get("Authorization") == "" {

@@ -140,9 +140,11 @@ func recoverDeliveries(ctx context.Context, v *visit) (ui.Outcome, error) {
 	return v.Recover(ctx, v.customer.Tenant)
 }
 
+// change sets a state, which is harmless to repeat, so it drops the form's key. Back can
+// restore a page whose form was used before, and its button must still do what it says.
 func change(u delivery.EndpointUpdate, notice locale.Message) action {
 	return func(ctx context.Context, v *visit) (ui.Outcome, error) {
-		_, err := v.customer.UpdateEndpoint(ctx, v.ID, u)
+		_, err := v.customer.Once("").UpdateEndpoint(ctx, v.ID, u)
 		return ui.Outcome{Notice: notice}, err
 	}
 }

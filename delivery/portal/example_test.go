@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"time"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/portal"
+	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"
 )
 
@@ -35,4 +37,34 @@ func ExampleNewHandler() {
 	mux.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/orgs/acme/webhooks", nil))
 	fmt.Println(regexp.MustCompile(`<title>.*</title>`).FindString(w.Body.String()))
 	// Output: <title>Endpoints · Ledgerly webhooks</title>
+}
+
+func ExampleNewToken() {
+	d, err := delivery.New(memory.New(), delivery.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	key := signing.NewSecret() // in production, read it from your configuration
+	pages, err := portal.NewHandler(d, portal.Config{
+		TokenKeys:    []signing.Secret{key},
+		FrameOrigins: []string{"https://app.example.com"},
+		Texts: map[string]map[string]string{
+			"en": {"endpoints.title": "Destinations"},
+			"fr": {"endpoints.title": "Destinations", "count.dead.one": "{n} échec", "count.dead.other": "{n} échecs"},
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	token, err := portal.NewToken(key, portal.Access{Tenant: "acme", Level: portal.ReadWrite, Language: "en"}, time.Hour)
+	if err != nil {
+		log.Fatal(err)
+	}
+	src := "https://hooks.example.com/portal?token=" + token
+
+	w := httptest.NewRecorder()
+	pages.ServeHTTP(w, httptest.NewRequest(http.MethodGet, src, nil))
+	fmt.Println(regexp.MustCompile(`<title>.*</title>`).FindString(w.Body.String()))
+	// Output: <title>Destinations · Webhooks</title>
 }

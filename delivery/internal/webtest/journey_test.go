@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/web/rig"
 	"github.com/outhook/outhook/delivery/portal"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store/sqlite"
@@ -26,9 +26,9 @@ import (
 
 const markup = `</pre><b id='markup'>bold</b><script>document.title='ran'</script>`
 
-var eventTypes = []portal.EventType{
+var eventTypes = []delivery.EventType{
 	{Name: "invoice.created", Description: "An invoice was issued."},
-	{Name: "invoice.paid", Description: "An invoice was paid in full."},
+	{Name: "invoice.paid", Description: "An invoice was paid in full.", Schema: rig.InvoicePaid.Schema, Example: rig.InvoicePaid.Example},
 	{Name: "invoice.overdue", Description: "An invoice passed its due date."},
 	{Name: "payment.refunded", Description: "A payment was returned."},
 }
@@ -50,8 +50,9 @@ func runDispatcher(t *testing.T) *delivery.Dispatcher {
 	st, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "webhooks.db"), sqlite.Config{})
 	require.NoError(t, err)
 	d, err := delivery.New(st, delivery.Config{
-		Contract:  delivery.Contract{Retry: retrypolicy.Policy{MaxAttempts: 1}},
-		AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+		Contract:   delivery.Contract{Retry: retrypolicy.Policy{MaxAttempts: 1}},
+		EventTypes: eventTypes,
+		AllowHTTP:  true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 	})
 	require.NoError(t, err)
 	var wg sync.WaitGroup
@@ -77,7 +78,7 @@ func TestACustomerAddsAnEndpointSeesADeliveryFailAndReplaysIt(t *testing.T) {
 		w.WriteHeader(http.StatusInternalServerError)
 		_, _ = io.WriteString(w, markup)
 	}))
-	h, err := portal.NewHandler(d, portal.Config{Authorize: asAcme, EventTypes: eventTypes})
+	h, err := portal.NewHandler(d, portal.Config{Authorize: asAcme})
 	require.NoError(t, err)
 	b.open(serve(t, http.StripPrefix("/settings/webhooks", h)) + "/settings/webhooks")
 	assert.Contains(t, b.text("main"), "No endpoints yet")
@@ -91,6 +92,8 @@ func TestACustomerAddsAnEndpointSeesADeliveryFailAndReplaysIt(t *testing.T) {
 	require.Len(t, endpoints.Items, 1)
 	assert.Equal(t, []string{"invoice.paid"}, endpoints.Items[0].EventTypes)
 	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), eval[string](b, `document.querySelector(".secret").value`))
+	b.do(chromedp.Focus(labelled("Hide")), chromedp.KeyEvent(kb.Tab))
+	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), eval[string](b, `getSelection().toString()`), "the keyboard can copy it")
 	assert.Contains(t, b.text(".head"), "<i>Ours</i>")
 
 	_, err = d.Enqueue(t.Context(), delivery.Event{Tenant: "acme", Type: "invoice.paid", Data: []byte(`{"note":"` + markup + `"}`)})
@@ -113,12 +116,7 @@ func TestACustomerAddsAnEndpointSeesADeliveryFailAndReplaysIt(t *testing.T) {
 	mended.Store(true)
 	b.follow("Replay")
 	answer()
-	require.Eventually(t, func() bool {
-		ctx, cancel := context.WithTimeout(b.ctx, 2*time.Second)
-		defer cancel()
-		outcome, err := chromedp.Run(ctx, chromedp.Evaluate[string](`document.querySelector("#outcome").innerText`))
-		return err == nil && strings.HasPrefix(outcome, "Succeeded")
-	}, time.Minute, 50*time.Millisecond)
+	b.await(`document.querySelector("#outcome").innerText.startsWith("Succeeded")`)
 	assert.Regexp(t, `(?s)200 OK.*500 Internal Server Error`, b.text("#attempts"))
 }
 

@@ -7,7 +7,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,6 +22,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/admin"
+	"github.com/outhook/outhook/delivery/internal/testcert"
 	"github.com/outhook/outhook/delivery/internal/web/rig"
 	"github.com/outhook/outhook/store/sqlite"
 )
@@ -28,8 +32,8 @@ func newAPI(t *testing.T) (*rig.Rig, http.Handler) {
 	st, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "webhooks.db"), sqlite.Config{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, st.Close()) })
-	r := rig.New(t, st)
-	h, err := admin.NewHandler(r.D, admin.Config{Authorize: rig.Authorize, Contract: "older"})
+	r := rig.New(t, st, rig.InvoicePaid, delivery.EventType{Name: "a.b"}, delivery.EventType{Name: "text"}, delivery.EventType{Name: "bytes"})
+	h, err := admin.NewHandler(r.D, admin.Config{Authorize: rig.Authorize, Contract: "older", Contracts: []admin.Contract{{Name: "verified"}}})
 	require.NoError(t, err)
 	return r, h
 }
@@ -45,7 +49,8 @@ func newValidator(t *testing.T, h http.Handler) (validator.Validator, []byte) {
 	assert.Equal(t, "3.1.0", doc.GetVersion())
 	v, errs := validator.NewValidator(doc, config.WithFormatAssertions(), config.WithStrictMode(), config.WithStrictIgnorePaths(
 		"$.body.headers.*", "$.body.data[*].headers.*", "$.body.data.cents", "$.body.data[*].data.cents",
-		"$.body.openapi", "$.body.info", "$.body.servers", "$.body.paths", "$.body.components",
+		"$.body.filter.*", "$.body.data[*].filter.*", "$.body.labels.*", "$.body.data[*].labels.*", "$.body.data[*].schema.*", "$.body.data[*].example.*",
+		"$.body.security", "$.body.tags", "$.body.openapi", "$.body.info", "$.body.servers", "$.body.paths", "$.body.components",
 	))
 	require.Empty(t, errs)
 	_, faults := v.ValidateDocument()
@@ -67,13 +72,19 @@ func TestRealResponsesOfEveryOperationFitTheDocument(t *testing.T) {
 	require.NoError(t, json.Unmarshal(served, &untried))
 	for _, c := range []struct{ method, path, query, body string }{
 		{"POST", "/v1/webhooks", "", `{"url":"https://b.example","description":"b","event_types":["a.*"],"secret":"my own text","headers":{"A":"b"},"max_in_flight":2,"rate_limit":0.5}`},
+		{"POST", "/v1/webhooks", "", `{"url":"https://c.example","contract":"verified","filter":{"shop":["eu"]},"tls":{"root_cas":` + strconv.Quote(testcert.New(t, "ca").Certificate) + `},
+			"oauth2":{"token_url":"https://id.example","client_id":"a","client_secret":"b","scopes":["c"]}}`},
+		{"GET", "/v1/event-types", "", ""},
+		{"GET", "/v1/contracts", "", ""},
+		{"GET", "/v1/deliveries/{id}/body", "", ""},
+		{"POST", "/v1/webhooks/{id}/verify", "", ""},
 		{"GET", "/v1/webhooks", "?limit=5", ""},
 		{"GET", "/v1/webhooks/{id}", "", ""},
 		{"POST", "/v1/webhooks/{id}/pause", "", ""},
 		{"POST", "/v1/webhooks/{id}/resume", "", ""},
 		{"GET", "/v1/webhooks/{id}/secret", "", ""},
 		{"POST", "/v1/webhooks/{id}/secret/rotate", "", `{"overlap_seconds":60}`},
-		{"POST", "/v1/webhooks/{id}/test", "", `{"type":"a","data":[1]}`},
+		{"POST", "/v1/webhooks/{id}/test", "", `{"type":"a.b","data":[1]}`},
 		{"GET", "/v1/webhooks/{id}/deliveries", "?status=dead&order=oldest", ""},
 		{"GET", "/v1/webhooks/{id}/attempts", "", ""},
 		{"GET", "/v1/webhooks/{id}/stats", "", ""},
@@ -81,7 +92,7 @@ func TestRealResponsesOfEveryOperationFitTheDocument(t *testing.T) {
 		{"GET", "/v1/deliveries/{id}", "", ""},
 		{"GET", "/v1/deliveries/{id}/attempts", "", ""},
 		{"POST", "/v1/deliveries/{id}/retry", "", ""},
-		{"POST", "/v1/webhooks/{id}/recover", "", `{"since":"2001-01-01T00:00:00Z"}`},
+		{"POST", "/v1/webhooks/{id}/recover", "", `{"since":"2001-01-01T00:00:00Z","failed_since":"2001-01-01T00:00:00Z"}`},
 		{"GET", "/v1/events", "?type=*", ""},
 		{"GET", "/v1/events/{id}", "", ""},
 		{"GET", "/v1/stats", "", ""},
@@ -136,4 +147,26 @@ func TestTheValidatorNoticesAResponseThatStrays(t *testing.T) {
 		changed := strings.Replace(rec.Body.String(), c.from, c.to, 1)
 		assert.NotEmpty(t, responseFaults(v, httptest.NewRequest(http.MethodGet, "/v1/deliveries", nil), rec, []byte(changed)), c.to)
 	}
+}
+
+// npx runs a tool from npm on the document, and returns what it prints.
+func npx(t *testing.T, args ...string) string {
+	t.Helper()
+	if _, err := exec.LookPath("npx"); err != nil {
+		missing(t, "npm is not installed")
+	}
+	tool := exec.Command("npx", slices.Concat([]string{"--yes", "--prefer-offline"}, args, []string{"../../admin/openapi.json"})...)
+	tool.Env = append(tool.Environ(), "REDOCLY_TELEMETRY=off", "REDOCLY_SUPPRESS_UPDATE_NOTICE=true", "NO_COLOR=1")
+	out, err := tool.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return string(out)
+}
+
+func TestCustomersToolsTakeTheDocument(t *testing.T) {
+	assert.NotContains(t, npx(t, "@redocly/cli@1.34.21", "lint"), "warning")
+	types := npx(t, "openapi-typescript@7.13.0")
+	for _, optional := range []string{"overlap_seconds?:", "failed_since?:", "client_secret?:"} {
+		assert.Contains(t, types, optional)
+	}
+	assert.Regexp(t, `(?s)Test: \{[^}]*type\?:`, types)
 }

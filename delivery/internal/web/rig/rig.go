@@ -63,6 +63,8 @@ type Rig struct {
 	Endpoint delivery.Endpoint
 	Dead     delivery.Delivery
 
+	catalogue []delivery.EventType
+
 	mu     sync.Mutex
 	answer func(*delivery.Request) delivery.Response
 }
@@ -72,26 +74,9 @@ type Rig struct {
 // and one named "verified", which signs with v2a and requires verification.
 func New(t *testing.T, s delivery.Store, catalogue ...delivery.EventType) *Rig {
 	t.Helper()
-	r := &Rig{T: t}
-	once := retrypolicy.Policy{MaxAttempts: 1}
-	asymmetric, err := signing.NewAsymmetricSigner(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
-	require.NoError(t, err)
-	r.D, err = delivery.New(s, delivery.Config{
-		Contract: delivery.Contract{Retry: once},
-		Contracts: map[string]delivery.Contract{
-			"older":    {Retry: once, Signers: []signing.Signer{signing.GitHub(), signing.Standard()}},
-			"verified": {Retry: once, Signers: []signing.Signer{signing.Standard(), asymmetric}, RequireVerification: true},
-		},
-		EventTypes: catalogue,
-		Logger:     slog.New(slog.DiscardHandler),
-		Transport: delivery.TransportFunc(func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
-			r.mu.Lock()
-			answer := r.answer
-			r.mu.Unlock()
-			return new(answer(req)), nil
-		}),
-	})
-	require.NoError(t, err)
+	r := &Rig{T: t, catalogue: catalogue}
+	r.D = r.Node(s)
+	var err error
 	r.Acme = r.D.Tenant("acme")
 	r.Endpoint, err = r.Acme.CreateEndpoint(t.Context(), delivery.EndpointSpec{
 		ID: "shop/1?a=%2F&#é", URL: "https://bot:hunter2@acme.example/hooks/Xk29fQ7zLp?key=q-token", Secret: "whsec_c2VlZGVkLXNpZ25pbmcta2V5",
@@ -102,6 +87,31 @@ func New(t *testing.T, s delivery.Store, catalogue ...delivery.EventType) *Rig {
 	r.Dead = r.Deliver(delivery.Event{ID: "order/7+8", Type: "invoice.paid", Labels: map[string]string{"order": "1001"}, Data: map[string]int{"cents": 4200}})
 	r.Answer(http.StatusOK, "thanks")
 	return r
+}
+
+// Node returns another dispatcher with the rig's settings and receiver.
+func (r *Rig) Node(s delivery.Store) *delivery.Dispatcher {
+	r.T.Helper()
+	once := retrypolicy.Policy{MaxAttempts: 1}
+	asymmetric, err := signing.NewAsymmetricSigner(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	require.NoError(r.T, err)
+	d, err := delivery.New(s, delivery.Config{
+		Contract: delivery.Contract{Retry: once},
+		Contracts: map[string]delivery.Contract{
+			"older":    {Retry: once, Signers: []signing.Signer{signing.GitHub(), signing.Standard()}},
+			"verified": {Retry: once, Signers: []signing.Signer{signing.Standard(), asymmetric}, RequireVerification: true},
+		},
+		EventTypes: r.catalogue,
+		Logger:     slog.New(slog.DiscardHandler),
+		Transport: delivery.TransportFunc(func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
+			r.mu.Lock()
+			answer := r.answer
+			r.mu.Unlock()
+			return new(answer(req)), nil
+		}),
+	})
+	require.NoError(r.T, err)
+	return d
 }
 
 // Answer sets what the receiver says from now on.

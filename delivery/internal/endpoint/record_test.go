@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -106,4 +107,38 @@ func TestOnlyACostlyTenantsAppendsTakeTurns(t *testing.T) {
 		turnstile.Observe("wide", nil)
 		assert.False(t, secondWaits("wide"))
 	})
+}
+
+// appendsInAMinute counts the appends of a wide tenant, which take 200 ms, and those of a
+// light one, which take 2 ms. Both append without pause.
+func appendsInAMinute(t *testing.T, writers int) (wide, light int) {
+	synctest.Test(t, func(t *testing.T) {
+		var turnstile endpoint.Turnstile
+		turnstile.Observe("wide", make([]store.Endpoint, 3000))
+		writing, end := make(chan struct{}, writers), time.Now().Add(time.Minute)
+		loop := func(tenant string, takes time.Duration, count *int) {
+			for ; time.Now().Before(end); *count++ {
+				leave, err := turnstile.Enter(t.Context(), tenant)
+				assert.NoError(t, err)
+				writing <- struct{}{}
+				time.Sleep(takes)
+				<-writing
+				leave()
+			}
+		}
+		var tenants sync.WaitGroup
+		tenants.Go(func() { loop("wide", 200*time.Millisecond, &wide) })
+		tenants.Go(func() { loop("light", 2*time.Millisecond, &light) })
+		tenants.Wait()
+	})
+	return wide, light
+}
+
+func TestACostlyTenantLeavesOthersHalfOfASingleWriter(t *testing.T) {
+	wide, light := appendsInAMinute(t, 1)
+	assert.InEpsilon(t, 150, wide, 0.05)
+	assert.InEpsilon(t, 15_000, light, 0.05)
+
+	wide, light = appendsInAMinute(t, 2)
+	assert.Equal(t, [2]int{300, 30_000}, [2]int{wide, light}, "it does not rest if it holds nobody up")
 }

@@ -49,22 +49,64 @@ linters:
             - $gostd
             - github.com/cenkalti/backoff/v4
             - github.com/google/uuid
+            - golang.org/x/
             - github.com/outhook/outhook/delivery/internal/
             - github.com/outhook/outhook/retrypolicy$
             - github.com/outhook/outhook/signing$
             - github.com/outhook/outhook/store$
         add-ons-know-no-store:
           list-mode: lax
-          files: ["**/delivery/*/**", "!$test"]
+          files: ["**/delivery/*/**", "!**/delivery/cmd/**", "!$test"]
           deny:
             - pkg: github.com/outhook/outhook/store/
-              desc: only the host chooses a store
+              desc: only the application, or the command, chooses a store
+        the-engine-never-sees-a-dispatcher:
+          list-mode: strict
+          files: ["**/internal/engine/*.go", "**/internal/endpoint/*.go", "**/internal/httpsend/*.go", "**/internal/notify/*.go", "**/internal/retention/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/cenkalti/backoff/v4
+            - golang.org/x/
+            - github.com/outhook/outhook/delivery/internal/
+            - github.com/outhook/outhook/retrypolicy$
+            - github.com/outhook/outhook/signing$
+            - github.com/outhook/outhook/store$
+        queue-rules-are-pure:
+          list-mode: lax
+          files: ["**/internal/queue/*.go", "!$test"]
+          deny:
+            - pkg: context
+              desc: the rules take values and return values
+            - pkg: sync
+              desc: the rules take values and return values
+            - pkg: github.com/outhook/outhook/delivery$
+              desc: imports run from delivery to its internal packages, never back
+            - pkg: github.com/outhook/outhook/delivery/internal/engine
+              desc: the engine calls the rules, never the reverse
         sqlite-driver-stays-in-its-store:
           list-mode: lax
           files: ["$all", "!$test", "!**/store/sqlite/**", "!**/examples/**"]
           deny:
             - pkg: modernc.org/sqlite
               desc: only store/sqlite links it
+        a-pool-of-your-own-links-no-driver:
+          list-mode: lax
+          files: ["**/sqlite/sqlitepool/**", "**/sqlite/migrations/**", "!$test"]
+          deny:
+            - pkg: modernc.org/sqlite
+              desc: it is for programs whose own driver has the same name
+        mysql-driver-stays-in-its-store:
+          list-mode: lax
+          files: ["$all", "!$test", "!**/store/mysql/**", "!**/mysqltest/**", "!**/examples/**"]
+          deny:
+            - pkg: github.com/go-sql-driver/mysql
+              desc: only store/mysql links it
+        the-schema-library-stays-out-of-delivery:
+          list-mode: lax
+          files: ["$all", "!$test", "!**/delivery/catalog/**", "!**/delivery/deliverytest/**", "!**/internal/schemacheck/**"]
+          deny:
+            - pkg: github.com/google/jsonschema-go
+              desc: only catalog and deliverytest link it
         postgres-driver-stays-in-its-store:
           list-mode: lax
           files: ["$all", "!$test", "!**/store/postgres/**", "!**/pgtest/**", "!**/examples/**"]

@@ -129,6 +129,9 @@ func ownMeasures(store string) []measure {
 				t.Events, t.Tenants, t.FanOut, t.Bytes, t.Delay = 1, 1, 192, 5<<20, 1500*time.Millisecond
 			})},
 		}},
+		{name: store + " find by label", unit: "p99 ms", once: true, contenders: []contender{
+			{"among 1,000,000 events", standard(store, findByLabel).times(1_000_000).with(func(t *trial) { t.Labelled, t.Bytes = true, 100 })},
+		}},
 		{name: store + " idle", unit: "% of a core", once: true, contenders: []contender{{outhook, standard(store, idle)}}},
 		storedBytesOn(store),
 	}

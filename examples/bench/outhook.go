@@ -13,8 +13,10 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/store/mysql"
@@ -124,7 +126,27 @@ func (s *outhookSystem) event(n int) delivery.Event {
 	if s.trial.Ordered {
 		e.OrderingKey = "one"
 	}
+	if s.trial.Labelled {
+		e.Labels = map[string]string{"order": strconv.Itoa(n), "user": strconv.Itoa(n % 10_000), "project": strconv.Itoa(n % 7)}
+	}
 	return e
+}
+
+// findTime looks for events all over the history, by their own label and one that many
+// share. It returns the 99th percentile of the time, in milliseconds.
+func (s *outhookSystem) findTime(ctx context.Context) (float64, error) {
+	times := make([]time.Duration, 500)
+	for i := range times {
+		labels := s.event(i * s.trial.Events / len(times)).Labels
+		delete(labels, "user")
+		began := time.Now()
+		page, err := s.nodes[0].FindEvents(ctx, delivery.EventQuery{Labels: labels})
+		if times[i] = time.Since(began); err != nil || len(page.Items) != 1 {
+			return 0, errors.Join(err, fmt.Errorf("%v found %d events", labels, len(page.Items)))
+		}
+	}
+	slices.Sort(times)
+	return times[len(times)*99/100].Seconds() * 1000, nil
 }
 
 func (s *outhookSystem) enqueueMany(ctx context.Context, count int, event func(n int) delivery.Event) error {

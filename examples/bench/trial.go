@@ -31,7 +31,7 @@ const (
 	storedBytes                  = "stored bytes"                   // of a run from end to end
 	// These send one event at a time.
 	latency, medianDelay, enqueueTime = "latency", "median delay", "enqueue time"
-	fill, idle                        = "fill", "idle"
+	fill, idle, findByLabel           = "fill", "idle", "find by label"
 )
 
 // trial is one run of one contender.
@@ -50,6 +50,8 @@ type trial struct {
 	Distance time.Duration
 	// Ordered gives every event the same ordering key.
 	Ordered bool
+	// Labelled gives every event three labels, of which one is its own.
+	Labelled bool
 	// Ballast is what else is in the store.
 	Ballast     string
 	BallastRows int
@@ -63,7 +65,9 @@ type trial struct {
 }
 
 // drains reports whether the trial begins with a full queue.
-func (t *trial) drains() bool { return t.Mode == drain || t.Mode == memory || t.Mode == roundTrips }
+func (t *trial) drains() bool {
+	return t.Mode == drain || t.Mode == memory || t.Mode == roundTrips || t.Mode == findByLabel
+}
 
 // system is a contender that is ready to take events.
 type system interface {
@@ -124,6 +128,8 @@ func (t *trial) run(ctx context.Context) (value float64, err error) {
 		return 0, nil // opening did it
 	case latency, medianDelay, enqueueTime:
 		return t.oneAtATime(ctx, s, r)
+	case findByLabel:
+		return s.(*outhookSystem).findTime(ctx)
 	case idle:
 		return idleShare(ctx, s)
 	case roundTrips:

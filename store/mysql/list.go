@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // Endpoints implements [store.Store].
@@ -127,40 +128,57 @@ func (s *Store) Attempts(ctx context.Context, q store.AttemptQuery) (page []stor
 	return page, err
 }
 
-// Count implements [store.Store]. It reads only indexes.
+// Count implements [store.Store]. It reads only indexes. Vitess runs the parts of
+// a UNION at different moments, so each total comes from one part, which counts
+// a delivery once however it moves meanwhile.
 func (s *Store) Count(ctx context.Context, q store.CountQuery) (counts store.Counts, err error) {
 	var where conditions
 	where.tenant("tenant", q.Tenant, q.AllTenants)
 	where.equal("endpoint_id", q.EndpointID)
-	count := func(status store.Status, oldest, index string, which statement) statement {
-		return stmt(`SELECT '`+string(status)+`', COUNT(*), `+oldest+` FROM {db}outhook_deliveries FORCE INDEX (`+index+`) WHERE ? AND ?`, which, where.all())
-	}
-	queries := []statement{
-		count(store.StatusPending, "MIN(due_at)", "by_due", stmt("lane IN (1, 2)")),
-		count(store.StatusInFlight, "NULL", "by_due", stmt("lane = 0")),
-	}
+	queries := []statement{stmt(`SELECT 1, lane, COUNT(*), MIN(due_at) FROM {db}outhook_deliveries FORCE INDEX (by_due)
+		WHERE lane IN (0, 1, 2) AND ? GROUP BY lane`, where.all())}
 	if !q.Unfinished {
-		for _, status := range []store.Status{store.StatusSucceeded, store.StatusDead, store.StatusCancelled} {
-			queries = append(queries, count(status, "NULL", historyIndex(q.AllTenants, q.EndpointID), stmt("outcome = ?", outcomes[status])))
-		}
+		queries = append(queries, stmt(`SELECT 0, outcome, COUNT(*), NULL FROM {db}outhook_deliveries FORCE INDEX (`+historyIndex(q.AllTenants, q.EndpointID)+`)
+			WHERE ? GROUP BY outcome`, where.all()))
 	}
-	type row struct {
-		status store.Status
-		n      int
-		oldest time.Time
-	}
-	totals := map[store.Status]*int{store.StatusPending: &counts.Pending, store.StatusInFlight: &counts.InFlight,
-		store.StatusSucceeded: &counts.Succeeded, store.StatusDead: &counts.Dead, store.StatusCancelled: &counts.Cancelled}
+	var groups []countGroup
 	err = s.call(ctx, func(c *session) error {
 		if err := c.send(ctx, c.readTime(q.Tenant, &counts.Now)); err != nil {
 			return err
 		}
-		c.patient = true // the connection has just answered, and a long history takes a while
-		return c.send(ctx, unions(queries, func(r *row) []any { return []any{(*string)(&r.status), &r.n, (*micros)(&r.oldest)} }, func(r row) {
-			if *totals[r.status] = r.n; r.status == store.StatusPending {
-				counts.OldestDue = r.oldest
-			}
-		})...)
+		groups, c.patient = nil, true // the connection has just answered, and a long history takes a while
+		return c.send(ctx, unions(queries, func(g *countGroup) []any { return []any{&g.isLane, &g.number, &g.n, (*micros)(&g.oldest)} },
+			func(g countGroup) { groups = append(groups, g) })...)
 	})
+
+	byOutcome := map[int]int{}
+	for _, g := range groups {
+		switch {
+		case !g.isLane:
+			byOutcome[g.number] = g.n
+		case sqlstore.Lane(g.number) == sqlstore.InFlight:
+			counts.InFlight = g.n
+		default:
+			if counts.Pending == 0 || g.oldest.Before(counts.OldestDue) {
+				counts.OldestDue = g.oldest
+			}
+			counts.Pending += g.n
+		}
+	}
+	if !q.Unfinished {
+		of := func(status store.Status) int { return byOutcome[outcomes[status]] }
+		unfinished := of(store.StatusPending)
+		counts.InFlight = min(counts.InFlight, unfinished)
+		counts.Pending = unfinished - counts.InFlight
+		counts.Succeeded, counts.Dead, counts.Cancelled = of(store.StatusSucceeded), of(store.StatusDead), of(store.StatusCancelled)
+	}
 	return counts, err
+}
+
+// countGroup is the deliveries of one lane, or of one outcome.
+type countGroup struct {
+	isLane bool
+	number int
+	n      int
+	oldest time.Time
 }

@@ -19,6 +19,8 @@ func init() { transfer.MySQL = openTables }
 type tables struct {
 	s       *Store
 	address string
+	// sequences is the keyspace that holds the counters on Vitess.
+	sequences database
 }
 
 func openTables(ctx context.Context, dsn, database string) (transfer.Database, error) {
@@ -31,10 +33,26 @@ func openTables(ctx context.Context, dsn, database string) (transfer.Database, e
 		return nil, err
 	}
 	s := newStore(db, db.Close)
-	if err := s.inspect(ctx, database); err != nil {
+	t := &tables{s: s, address: config.Addr}
+	if err = s.inspect(ctx, database); err == nil && s.vitess {
+		err = t.findSequences(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	return &tables{s, config.Addr}, nil
+	return t, nil
+}
+
+// findSequences asks each keyspace, since the VSchema need not say which has them.
+func (t *tables) findSequences(ctx context.Context) error {
+	keyspaces, err := list(ctx, t.s, stmt(`SHOW KEYSPACES`), scalar[string])
+	for _, keyspace := range keyspaces {
+		t.sequences = database(keyspace)
+		if err = t.s.call(ctx, func(c *session) error { return t.countersOf(new(transfer.Counters))[0].read(ctx, c) }); err == nil {
+			return nil
+		}
+	}
+	return errors.Join(errors.New("no keyspace of this Vitess has the store's sequences"), err)
 }
 
 func (t *tables) Identity() string { return fmt.Sprintf("mysql %q %q", t.address, t.s.database) }
@@ -46,10 +64,11 @@ type counter struct {
 	last            *int64
 }
 
-func countersOf(c *transfer.Counters) []counter {
+func (t *tables) countersOf(c *transfer.Counters) []counter {
+	prefix := t.sequences.qualify("{db}outhook_")
 	return []counter{
-		{"outhook_events", "outhook_event_seq", &c.Event}, {"outhook_deliveries", "outhook_delivery_seq", &c.Delivery},
-		{"outhook_attempts", "outhook_attempt_seq", &c.Attempt}, {"outhook_positions", "outhook_position_seq", &c.Position},
+		{"outhook_events", prefix + "event_seq", &c.Event}, {"outhook_deliveries", prefix + "delivery_seq", &c.Delivery},
+		{"outhook_attempts", prefix + "attempt_seq", &c.Attempt}, {"outhook_positions", prefix + "position_seq", &c.Position},
 	}
 }
 
@@ -79,7 +98,7 @@ func (t *tables) State(ctx context.Context) (state transfer.State, err error) {
 		if state.Schema, err = c.schema(ctx); err != nil || state.Schema.Version == 0 {
 			return err
 		}
-		for _, n := range countersOf(&state.Counters) {
+		for _, n := range t.countersOf(&state.Counters) {
 			if err := n.read(ctx, c); err != nil {
 				return err
 			}

@@ -96,7 +96,7 @@ func (t *tables) PutAttempts(ctx context.Context, page []store.Attempt) error {
 func (t *tables) Settle(ctx context.Context, counters transfer.Counters) error {
 	return t.s.call(ctx, func(c *session) error {
 		c.patient = true
-		for _, n := range countersOf(&counters) {
+		for _, n := range t.countersOf(&counters) {
 			if err := n.raise(ctx, c); err != nil {
 				return err
 			}

@@ -81,8 +81,6 @@ func (z *zeroIfNull) Scan(src any) error {
 	return err
 }
 
-func scalar[T any](v *T) []any { return []any{v} }
-
 func labelColumns(labels []store.Label) (names, values []string) {
 	return column(labels, func(l store.Label) string { return l.Name }), column(labels, func(l store.Label) string { return l.Value })
 }

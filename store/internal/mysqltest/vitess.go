@@ -165,9 +165,29 @@ func (v *vitess) start() (err error) {
 	return err
 }
 
+// remove also kills the mysqld, which Vitess cannot stop without mysqladmin. That
+// comes last, since mysqld_safe restarts a server whose pid file is still there.
 func (v *vitess) remove() (err error) {
+	mysqld := v.mysqld()
 	if v.process != nil {
 		err = v.process.Stop(syscall.SIGTERM)
 	}
-	return errors.Join(err, os.RemoveAll(v.home.Path))
+	err = errors.Join(err, os.RemoveAll(v.home.Path))
+	if mysqld != nil {
+		_ = mysqld.Kill() // it may have ended
+	}
+	return err
+}
+
+// mysqld returns nil if the server has not started.
+func (v *vitess) mysqld() *os.Process {
+	files, _ := filepath.Glob(filepath.Join(v.home.Path, "vttest*", "vt_*", "mysql.pid"))
+	for _, file := range files {
+		text, _ := os.ReadFile(file)
+		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 {
+			process, _ := os.FindProcess(pid)
+			return process
+		}
+	}
+	return nil
 }

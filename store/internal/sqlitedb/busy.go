@@ -1,6 +1,7 @@
 package sqlitedb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,26 +42,33 @@ func busy(err error) bool {
 // extendedCode returns SQLite's extended result code, or 0. Each driver has an
 // error type of its own, and this package may import none of them.
 func extendedCode(err error) int {
+	if err == nil {
+		return 0
+	}
 	var coded interface{ Code() int }
 	if errors.As(err, &coded) { // modernc and its forks
 		return coded.Code()
 	}
-	for ; err != nil; err = errors.Unwrap(err) {
-		v := reflect.ValueOf(err)
-		code := v                                                                                                                    // ncruces, when there is no more to say than the code
-		if method := v.MethodByName("ExtendedCode"); method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 { // ncruces otherwise
-			code = method.Call(nil)[0]
-		} else if v.Kind() == reflect.Struct { // mattn
-			code = v.FieldByName("ExtendedCode")
-		}
-		switch {
-		case code.CanInt():
-			return int(code.Int())
-		case code.CanUint():
-			return int(code.Uint())
+	code := reflect.ValueOf(err) // ncruces, when there is no more to say than the code
+	switch method := code.MethodByName("ExtendedCode"); {
+	case method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1: // ncruces otherwise
+		code = method.Call(nil)[0]
+	case code.Kind() == reflect.Struct: // mattn
+		code = code.FieldByName("ExtendedCode")
+	}
+	switch {
+	case code.CanInt():
+		return int(code.Int())
+	case code.CanUint():
+		return int(code.Uint())
+	}
+	found := extendedCode(errors.Unwrap(err))
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			found = cmp.Or(found, extendedCode(err))
 		}
 	}
-	return 0
+	return found
 }
 
 // withCure adds the cure to an error that has a known one.

@@ -14,12 +14,16 @@ import (
 type Opener func(ctx context.Context, address, schema string) (Database, error)
 
 // Each store sets its own when its package is initialized.
-var SQLite, PostgreSQL, MySQL Opener
+var (
+	SQLite     Opener
+	PostgreSQL Opener
+	MySQL      Opener
+)
 
 const (
-	// PageRows is the most records in a page, and WidePageRows the most tenants or
-	// endpoints, each of which may be large.
-	PageRows     = 1000
+	// PageRows is the most records in a page.
+	PageRows = 1000
+	// WidePageRows is the most tenants or endpoints, each of which may be large.
 	WidePageRows = 100
 	// PageBytes ends a page after the event that brings its payloads to this size.
 	PageBytes = 4 << 20

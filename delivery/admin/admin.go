@@ -78,7 +78,7 @@ type Contract struct {
 // NewHandler checks cfg and returns the API. Mount it behind [http.StripPrefix],
 // or as it is on an [http.ServeMux] pattern that ends in a slash.
 func NewHandler(d *delivery.Dispatcher, cfg Config) (http.Handler, error) {
-	origins, err := web.CleanOrigins("CORSOrigins", cfg.CORSOrigins)
+	origins, err := web.CleanOrigins("Config.CORSOrigins", cfg.CORSOrigins)
 	if err != nil {
 		return nil, fmt.Errorf("admin: %w", err)
 	}

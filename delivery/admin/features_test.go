@@ -48,11 +48,11 @@ func TestCredentialsGoInButNeverComeOut(t *testing.T) {
 	for body, field := range map[string]string{
 		`{"oauth2":{"token_url":"https://thief.example","client_id":"shop","client_secret":"***"}}`: "oauth2.client_secret",
 		`{"oauth2":{"token_url":"http://id.example","client_id":"a","client_secret":"b"}}`:          "oauth2.token_url",
-		`{"oauth2":{"secret":"s3cret"}}`:  "oauth2.secret",
-		`{"oauth2":"s3cret"}`:             "oauth2",
-		`{"tls":{"certificate":"bad"}}`:   "tls.certificate",
-		`{"filter":{"project":"p1"}}`:     "filter",
-		`{"filter":{"project":["p 1"]}} `: "filter",
+		`{"oauth2":{"secret":"s3cret"}}`: "oauth2.secret",
+		`{"oauth2":"s3cret"}`:            "oauth2",
+		`{"tls":{"certificate":"bad"}}`:  "tls.certificate",
+		`{"filter":{"project":"p1"}}`:    "filter",
+		`{"filter":{"project":["p 1"]}}`: "filter",
 	} {
 		assert.Equal(t, field, a.must(400, "PATCH", path, body)["field"], body)
 	}

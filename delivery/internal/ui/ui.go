@@ -81,7 +81,7 @@ type Site struct {
 // NewSite checks cfg and parses its templates.
 func NewSite(cfg Config) (*Site, error) {
 	cfg.Name, cfg.HomeURL, cfg.Logger = strings.TrimSpace(cfg.Name), strings.TrimSpace(cfg.HomeURL), cmp.Or(cfg.Logger, slog.Default())
-	origins, err := web.CleanOrigins("FrameOrigins", cfg.FrameOrigins)
+	origins, err := web.CleanOrigins("Config.FrameOrigins", cfg.FrameOrigins)
 	if err != nil {
 		return nil, err
 	}

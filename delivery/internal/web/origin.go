@@ -20,7 +20,7 @@ func CleanOrigins(field string, typed []string) ([]string, error) {
 			continue
 		}
 		if !originForm.MatchString(origin) {
-			return nil, fmt.Errorf(`Config.%s has %q; write an origin in ASCII, without a path or a wildcard, as in "https://app.example.com"`, field, t)
+			return nil, fmt.Errorf(`%s has %q; write an origin in ASCII, without a path or a wildcard, as in "https://app.example.com"`, field, t)
 		}
 		defaultPort := ":80"
 		if strings.HasPrefix(origin, "https:") {

@@ -89,7 +89,7 @@ func newCluster(t *testing.T) *cluster {
 // doubleClick clicks a button until its page goes, and returns the text of the page that
 // comes. It then reloads that, goes back and comes forward, none of which may send the form again.
 func (c *cluster) doubleClick(label string) string {
-	t := c.browser.t
+	t := c.t
 	t.Helper()
 	before := c.front.posts.Load()
 	c.front.slow.Store(true)

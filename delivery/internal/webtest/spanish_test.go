@@ -45,7 +45,7 @@ func TestInSpanishEveryWordIsFromTheSpanishTextsOrIsData(t *testing.T) {
 	base := serveByPath(t, h)
 
 	// Data is URLs, event types, ids and zones, and what the application or the customer wrote.
-	data := []string{`[\w/:.-]+\.[a-z]\S*`, `ep_\w+`, `\bCES?T\b`, `Europe/Madrid`, `Ledgerly`, `The amount\.`}
+	data := []string{`[\w/:.-]+\.[a-z]\S*`, `ep_\w+`, `\bCES?T\b`, `Europe/Madrid`, `Ledgerly`, `The amount\.`, `X-Api-Key`, `invoices\.\*`}
 	for _, t := range eventTypes {
 		data = append(data, regexp.QuoteMeta(t.Description))
 	}

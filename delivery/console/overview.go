@@ -12,8 +12,6 @@ import (
 	"github.com/outhook/outhook/delivery/internal/ui"
 )
 
-const shortList = 8
-
 type chartPeriod struct {
 	activity.Period
 	Label string
@@ -41,7 +39,7 @@ type overviewView struct {
 func showOverview(ctx context.Context, v *visit) error {
 	history, errHistory := activity.Read(ctx, v.d.Store())
 	backlog, errBacklog := v.d.Backlog(ctx)
-	failing, errFailing := v.d.FailingEndpoints(ctx, delivery.PageQuery{Limit: shortList})
+	failing, errFailing := v.d.FailingEndpoints(ctx, delivery.PageQuery{Limit: ui.ShortList})
 	if err := cmp.Or(errHistory, errBacklog, errFailing); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -22,7 +21,7 @@ type tenantView struct {
 func showTenant(ctx context.Context, v *visit) error {
 	t := v.tenant
 	endpoints, errEndpoints := t.Endpoints(ctx, delivery.PageQuery{After: v.After(), Limit: ui.PageSize})
-	recent, errRecent := t.Deliveries(ctx, delivery.DeliveryQuery{Limit: shortList})
+	recent, errRecent := t.Deliveries(ctx, delivery.DeliveryQuery{Limit: ui.ShortList})
 	stats, errStats := t.Stats(ctx)
 	plan, errPlan := t.Plan(ctx)
 	suspended, errSuspended := t.Suspended(ctx)
@@ -49,42 +48,14 @@ func (v *visit) endpointNamer(ctx context.Context) func(id string) string {
 	}
 }
 
-type endpointView struct {
-	Endpoint  delivery.Endpoint
-	Suspended bool
-	Stats     delivery.Stats
-	Chart     *ui.Chart
-	Recent    ui.DeliveryTable
-	// LastFailure is the latest attempt, if it failed.
-	LastFailure *ui.Answer
-	// Recovery is nil if nothing can be recovered now.
-	Recovery *ui.Recovery
-}
-
 func showEndpoint(ctx context.Context, v *visit) error {
-	t := v.tenant
-	e, err := t.Endpoint(ctx, v.ID)
+	e, err := v.tenant.Endpoint(ctx, v.ID)
 	if err != nil {
 		return err
 	}
-	stats, errStats := t.EndpointStats(ctx, e.ID)
-	attempts, errAttempts := t.Attempts(ctx, delivery.AttemptQuery{EndpointID: e.ID, Limit: ui.ChartAttempts})
-	recent, errRecent := t.Deliveries(ctx, delivery.DeliveryQuery{EndpointID: e.ID, Limit: shortList})
-	suspended, errSuspended := t.Suspended(ctx)
-	if err := cmp.Or(errStats, errAttempts, errRecent, errSuspended); err != nil {
+	activity, err := v.Activity(ctx, v.tenant, masked(e)[0])
+	if err != nil {
 		return err
 	}
-	view := endpointView{
-		Endpoint: masked(e)[0], Suspended: suspended, Stats: stats,
-		Chart: ui.ChartOf(v.Locale, attempts.Items, time.Now()), Recent: v.DeliveryTable(recent.Items, nil),
-	}
-	if len(attempts.Items) > 0 && attempts.Items[0].Error != "" {
-		view.LastFailure = new(v.Answer(attempts.Items[0], ""))
-	}
-	if stats.Dead > 0 && e.Active && !suspended {
-		if view.Recovery, err = v.Recovery(ctx, t, stats.Dead); err != nil {
-			return err
-		}
-	}
-	return ui.Render(v.Visit, "endpoint", locale.Say("endpoint.title"), view)
+	return ui.Render(v.Visit, "endpoint", locale.Say("endpoint.title"), activity)
 }

@@ -1,16 +1,12 @@
 package portal
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
 )
-
-const recentListSize = 8
 
 // The panels that an endpoint's page shows once, after an action.
 const (
@@ -28,14 +24,8 @@ var secretHeadings = map[string]locale.Message{
 }
 
 type endpointView struct {
-	Endpoint  delivery.Endpoint
-	Name      string
-	Suspended bool
-	Stats     delivery.Stats
-	Chart     *ui.Chart
-	Recent    ui.DeliveryTable
-	// Recovery is nil if the viewer can recover nothing now.
-	Recovery *ui.Recovery
+	ui.Activity
+	Name string
 	// Types can be sent as a test.
 	Types           []delivery.EventType
 	SingleSignature bool
@@ -64,23 +54,11 @@ func showEndpoint(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	stats, errStats := c.EndpointStats(ctx, e.ID)
-	attempts, errAttempts := c.Attempts(ctx, delivery.AttemptQuery{EndpointID: e.ID, Limit: ui.ChartAttempts})
-	recent, errRecent := c.Deliveries(ctx, delivery.DeliveryQuery{EndpointID: e.ID, Limit: recentListSize})
-	suspended, errSuspended := c.Suspended(ctx)
-	if err := cmp.Or(errStats, errAttempts, errRecent, errSuspended); err != nil {
+	activity, err := v.Activity(ctx, c.Tenant, c.Masked(e))
+	if err != nil {
 		return err
 	}
-	view := endpointView{
-		Endpoint: c.Masked(e), Name: ui.Name(c.Masked(e)), Stats: stats, Suspended: suspended,
-		Chart: ui.ChartOf(v.Locale, attempts.Items, time.Now()), Recent: v.DeliveryTable(recent.Items, nil),
-		Types: v.h.gate.Catalogue(), SingleSignature: c.SingleSignature(e),
-	}
-	if stats.Dead > 0 && c.CanWrite && e.Active && !suspended {
-		if view.Recovery, err = v.Recovery(ctx, c.Tenant, stats.Dead); err != nil {
-			return err
-		}
-	}
+	view := endpointView{Activity: activity, Name: ui.Name(activity.Endpoint), Types: v.h.gate.Catalogue(), SingleSignature: c.SingleSignature(e)}
 	if heading, ok := secretHeadings[v.Outcome.Panel]; ok && !e.Unreadable {
 		view.Secrets = secretsOf(heading, e, view.Endpoint)
 	}

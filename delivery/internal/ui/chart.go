@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// ChartAttempts is how many of its latest attempts an endpoint's chart covers.
-	ChartAttempts = 500
+	// chartAttempts is how many of its latest attempts an endpoint's chart covers.
+	chartAttempts = 500
 	chartColumns  = 40
 )
 

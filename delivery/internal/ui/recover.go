@@ -57,9 +57,9 @@ type recoveryOption struct {
 	Selected bool
 }
 
-// Recovery counts what each period would recover for the endpoint that the visit
+// recovery counts what each period would recover for the endpoint that the visit
 // names, which has so many dead deliveries in all.
-func (v *Visit) Recovery(ctx context.Context, t *delivery.Tenant, dead int) (*Recovery, error) {
+func (v *Visit) recovery(ctx context.Context, t *delivery.Tenant, dead int) (*Recovery, error) {
 	now := time.Now()
 	r := &Recovery{Counted: now.UTC().Format(time.RFC3339Nano), Since: v.Param("since")}
 	offer := func(name string, label locale.Message, start time.Time, selected bool) (err error) {

@@ -56,7 +56,7 @@ func (s *Server) catchUp(t testing.TB, primary *Server) {
 	file, position := primary.logPosition(t)
 	var waited sql.NullInt64
 	wait := fmt.Sprintf("SELECT MASTER_POS_WAIT(?, ?, %.0f)", 5*patience.Seconds())
-	require.NoError(t, Pool(t, s.URL()).QueryRowContext(t.Context(), wait, file, position).Scan(&waited))
+	s.queryRow(t, wait, []any{file, position}, &waited)
 	require.True(t, waited.Valid && waited.Int64 >= 0, "the replica did not catch up: %v", waited)
 }
 
@@ -66,6 +66,14 @@ func (s *Server) logPosition(t testing.TB) (file string, position int64) {
 	if !s.mariaDB {
 		query, row = "SHOW BINARY LOG STATUS", append(row, new(string))
 	}
-	require.NoError(t, Pool(t, s.URL()).QueryRowContext(t.Context(), query).Scan(row...))
+	s.queryRow(t, query, nil, row...)
 	return file, position
+}
+
+// queryRow keeps no connection, since the server may be killed before the test ends.
+func (s *Server) queryRow(t testing.TB, query string, args []any, row ...any) {
+	t.Helper()
+	db := Pool(t, s.URL())
+	require.NoError(t, db.QueryRowContext(t.Context(), query, args...).Scan(row...))
+	require.NoError(t, db.Close())
 }

@@ -118,7 +118,7 @@ func (d *Dispatcher) CheckSubscription(contract string, eventTypes []string) err
 func (d *Dispatcher) chooseContract(name string) (*contract, error) {
 	c, known := d.contractFor(name)
 	if !known {
-		return nil, refuseValue("Contract", inputcode.UnknownContract, name, fmt.Sprintf("%.256q is not in Config.Contracts", name))
+		return nil, refuseValue("Contract", inputcode.UnknownContract, name, fmt.Sprintf("%.256q is not in Config.Contracts, which has %q", name, d.Contracts()))
 	}
 	return c, nil
 }

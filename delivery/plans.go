@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,7 +64,7 @@ func (t *Tenant) SetPlan(ctx context.Context, name string) error {
 	}
 	name = strings.TrimSpace(name)
 	if _, known := t.d.cfg.Plans[name]; !known && name != "" {
-		return invalid("Plan", fmt.Sprintf("%.256q is not in Config.Plans", name))
+		return invalid("Plan", fmt.Sprintf("%.256q is not in Config.Plans, which has %q", name, slices.Sorted(maps.Keys(t.d.cfg.Plans))))
 	}
 	_, err := t.d.store.Settings(ctx, store.SettingsRequest{Tenant: t.id, Apply: func(s store.Settings) (store.Settings, error) {
 		settings, _ := extra.Decode[extra.Tenant](s.Extra) // this mends a damaged record

@@ -29,6 +29,8 @@ type endpointView struct {
 	// Types can be sent as a test.
 	Types           []delivery.EventType
 	SingleSignature bool
+	// KeysOnly says that it has public keys and no secret, so there is nothing to rotate.
+	KeysOnly bool
 	// Secrets and Test are the outcome of the action that led here.
 	Secrets *secrets
 	Test    *probe
@@ -58,7 +60,10 @@ func showEndpoint(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := endpointView{Activity: activity, Name: ui.Name(activity.Endpoint), Types: v.h.gate.Catalogue(), SingleSignature: c.SingleSignature(e)}
+	view := endpointView{
+		Activity: activity, Name: ui.Name(activity.Endpoint), Types: v.h.gate.Catalogue(),
+		SingleSignature: c.SingleSignature(e), KeysOnly: e.Secret == "" && len(e.PublicKeys) > 0,
+	}
 	if heading, ok := secretHeadings[v.Outcome.Panel]; ok && !e.Unreadable {
 		view.Secrets = secretsOf(heading, e, view.Endpoint)
 	}

@@ -93,8 +93,8 @@ type Contract struct {
 	Name, Description string
 }
 
-// NewToken returns a token that grants access for a lifetime of 24 hours at
-// most. It opens the portal as the query parameter "token", and the management
+// NewToken returns a token that grants access for between a second and 24
+// hours. It opens the portal as the query parameter "token", and the management
 // API as a bearer token, wherever key is among the TokenKeys. The key is random
 // text of at least 32 characters. Whoever has the token can read the Access.
 func NewToken(key signing.Secret, access Access, lifetime time.Duration) (string, error) {

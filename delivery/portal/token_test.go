@@ -64,6 +64,8 @@ func TestATokenThatShouldNotExistIsRefused(t *testing.T) {
 	access := Access{Tenant: "acme", Level: ReadOnly}
 	_, err := NewToken(newKey, access, 25*time.Hour)
 	assert.ErrorContains(t, err, "24 hours at most")
+	_, err = NewToken(newKey, access, 3600)
+	assert.ErrorContains(t, err, "the lifetime is 3.6µs")
 	_, err = NewToken("short", access, time.Hour)
 	assert.ErrorContains(t, err, "at least 32 characters")
 	_, err = NewToken(newKey, Access{Tenant: "acme"}, time.Hour)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,6 +20,10 @@ func openTables(_ context.Context, path, schema string) (transfer.Database, erro
 		return nil, errors.New("SQLite has no schemas")
 	}
 	if err := checkPath(path); err != nil {
+		return nil, err
+	}
+	// SQLite's own error for a missing directory names no path.
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
 	abs, errPath := filepath.Abs(path)

@@ -55,7 +55,7 @@ func (sh shell) run(ctx context.Context) int {
 
 	inputs := append([]string{sh.getenv(storeVariable), sh.getenv(toVariable)}, sh.args...)
 	oneLine := strings.Join(strings.Fields(withoutSecrets(err.Error(), inputs)), " ")
-	status, message := exitFailure, printable(oneLine)
+	status, message := exitFailure, printable(strings.TrimPrefix(oneLine, call.name+": ")) // the title has the name
 	if _, misuse := errors.AsType[usageError](err); misuse {
 		status, message = exitUsage, fmt.Sprintf("%s\nRun '%s --help' for usage.", message, call.title())
 	} else if ctx.Err() != nil {

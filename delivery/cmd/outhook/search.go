@@ -81,7 +81,7 @@ func (s search) endpoints(ctx context.Context, id, origin string) listing[delive
 	return listing[delivery.Endpoint](func(q delivery.PageQuery) (delivery.Page[delivery.Endpoint], error) {
 		page, err := s.d.FindEndpoints(ctx, delivery.EndpointQuery{ID: id, Origin: origin, After: q.After, Limit: q.Limit})
 		if errors.Is(err, delivery.ErrKeyMissing) {
-			err = fmt.Errorf("the endpoints' URLs are encrypted; put the application's keys in $%s, one on each line", keysVariable)
+			err = fmt.Errorf("some URLs are encrypted with a key that is not in $%s; put all of the application's keys there, one on each line", keysVariable)
 		}
 		return page, err
 	}).only(func(e delivery.Endpoint) bool { return s.covers(e.Tenant) })

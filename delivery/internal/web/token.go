@@ -60,8 +60,8 @@ func NewToken(key signing.Secret, a Access, lifetime time.Duration) (string, err
 		return "", err
 	}
 	switch {
-	case lifetime <= 0 || lifetime > maxTokenLifetime:
-		return "", fmt.Errorf("the lifetime is %v; it must be above zero and 24 hours at most", lifetime)
+	case lifetime < time.Second || lifetime > maxTokenLifetime:
+		return "", fmt.Errorf("the lifetime is %v; it must be at least a second, and 24 hours at most", lifetime)
 	case a.Level != ReadOnly && a.Level != ReadWrite:
 		return "", errors.New("Access.Level must be ReadOnly or ReadWrite")
 	case strings.ToValidUTF8(a.Tenant, "") != a.Tenant: // JSON would turn it into another tenant's id

@@ -63,9 +63,9 @@ func parseDSN(dsn string) (*driver.Config, error) {
 	var user *url.Userinfo
 	if scheme, _, ok := strings.Cut(dsn, "://"); ok && !strings.ContainsAny(scheme, ":@") {
 		u, err := url.Parse(dsn)
-		// An @ beyond the host is the end of a password that was cut at a / or a ?.
-		if err != nil || u.Scheme != "mysql" || strings.Contains(u.RawQuery+u.Fragment, "@") ||
-			u.User == nil && strings.Contains(u.Path, "@") {
+		// An @ beyond the host is the end of a password that was cut at a / or a ?,
+		// unless it is Vitess's keyspace@primary.
+		if err != nil || u.Scheme != "mysql" || strings.Contains(strings.TrimSuffix(u.EscapedPath(), "@primary")+u.RawQuery+u.Fragment, "@") {
 			return nil, errDSN
 		}
 		user, dsn = u.User, "tcp("+u.Host+")/"+url.PathEscape(strings.TrimPrefix(u.Path, "/"))+"?"+strings.ReplaceAll(u.RawQuery, "/", "%2F")

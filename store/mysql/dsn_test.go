@@ -10,7 +10,7 @@ import (
 // A password is read exactly from both forms. Pasted into a URL without its
 // escapes, it may be refused, but with an error that quotes nothing.
 func FuzzDSN(f *testing.F) {
-	for _, password := range []string{"", "plain", "a/b", "a?b=c", "a#b", "a@b", "a:b", "%zz", "a://b", "1/2@3", "tcp(x)/y", " \n"} {
+	for _, password := range []string{"", "plain", "a/b", "a?b=c", "a#b", "a@b", "a:b", "%zz", "a://b", "1/2@3", "a@b/c", "tcp(x)/y", " \n"} {
 		f.Add(password)
 	}
 	f.Fuzz(func(t *testing.T, password string) {

@@ -29,7 +29,7 @@ func run() error {
 	}}
 	flag.IntVar(&b.rounds, "rounds", 5, "how often each contender runs")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies every number of events and endpoints, for a quick look")
-	flag.StringVar(&b.profiles, "profiles", "", "`directory` for a CPU profile of each contender's last run")
+	flag.StringVar(&b.profiles, "profiles", "", "`directory` for a CPU and an allocation profile of each contender's last run")
 	only := flag.String("run", "", "`regexp` that selects measures by name")
 	contenders := flag.String("contenders", "", "`regexp` that selects contenders by name")
 	child := flag.String("trial", "", "used by the command itself: run one trial and print its result")

@@ -121,6 +121,7 @@ func (t *trial) run(ctx context.Context) (value float64, err error) {
 			return 0, err
 		}
 		defer pprof.StopCPUProfile()
+		defer func() { err = errors.Join(err, writeAllocations(t.Profile+".allocs")) }()
 	}
 
 	switch t.Mode {

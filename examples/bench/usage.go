@@ -3,7 +3,10 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"runtime"
+	"runtime/pprof"
 	"syscall"
 	"time"
 )
@@ -23,4 +26,12 @@ func peakMegabytes() float64 {
 		return float64(usage().Maxrss) / 1e6
 	}
 	return float64(usage().Maxrss) * 1024 / 1e6
+}
+
+func writeAllocations(path string) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(pprof.Lookup("allocs").WriteTo(f, 0), f.Close())
 }

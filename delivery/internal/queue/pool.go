@@ -29,13 +29,15 @@ const fairWorkers = 16
 // turn Slow that they pass the seven eighths, Unproven ones get half of what is left.
 //
 // Within a share, a tenant's first request may take the last worker. An endpoint's
-// first needs a quarter of the share to be free, and any other request half of it.
+// first needs a quarter of the share to be free, and any other request half of it,
+// except that a small user's Quick ones may go somewhat further.
 // Bytes have the same shares, and the last quarter is for tenants that hold none.
 type Pool struct {
 	size    Budget
 	held    [speeds]Budget
 	tenants map[string]*[speeds]Budget
-	// fair counts the Quick workers, but only the first fairWorkers of each tenant.
+	// fair counts the Quick workers that tenants hold beyond their first, up to
+	// fairWorkers each.
 	fair int
 }
 
@@ -51,16 +53,18 @@ func (p *Pool) Take(tenant string, speed Speed, b Budget) {
 		own = new([speeds]Budget)
 		p.tenants[tenant] = own
 	}
-	p.fair -= min(own[Quick].Workers, fairWorkers)
+	p.fair -= fairPart(own[Quick].Workers)
 	for _, held := range []*Budget{&own[speed], &p.held[speed]} {
 		held.Workers += b.Workers
 		held.Bytes += b.Bytes
 	}
-	p.fair += min(own[Quick].Workers, fairWorkers)
+	p.fair += fairPart(own[Quick].Workers)
 	if *own == ([speeds]Budget{}) {
 		delete(p.tenants, tenant)
 	}
 }
+
+func fairPart(workers int) int { return min(max(workers, 1), fairWorkers) - 1 }
 
 // Release reverses Take.
 func (p *Pool) Release(tenant string, speed Speed, b Budget) {
@@ -117,8 +121,9 @@ func (p *Pool) admits(d *Demand, share, owned, offered int) bool {
 		// These may all turn out to hang, so they go deep only in a quiet pool.
 		return (sum(p.held).Workers+offered)*4 < p.size.Workers
 	case d.Speed == Quick && owned+offered < fairWorkers && (p.fair+offered)*2 < share:
-		// A few large users, with many endpoints each, do not squeeze a small one.
-		return used*8 < share*7
+		// A few large users, with many endpoints each, do not squeeze a small one. The
+		// bound is short of seven eighths, in case all of these begin to hang.
+		return used*16 < share*13
 	}
 	return used*2 < share
 }

@@ -216,6 +216,33 @@ func TestAnEventOnAnIdleStoreCostsAFewCalls(t *testing.T) {
 	})
 }
 
+func TestABusyNodeSavesAndClaimsSeveralDeliveriesInOneVisit(t *testing.T) {
+	inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {
+		const each = 100
+		crowd := w.crowd(50, 1, 0, takes(time.Millisecond, 200))
+		var visits atomic.Int64
+		w.store.intercept(func(_ context.Context, targets []store.Target) error {
+			visits.Add(int64(len(targets)))
+			time.Sleep(5 * time.Millisecond)
+			return nil
+		})
+		w.run(w.app)
+		for range each {
+			for _, r := range crowd {
+				w.enqueueFor(r, 1)
+			}
+			pass(10 * time.Millisecond)
+		}
+		pass(time.Second)
+
+		assert.Less(t, int(visits.Load()), each*len(crowd)/4)
+		for _, r := range crowd {
+			require.Equal(t, each, w.seen(r).done)
+			assert.Less(t, slices.Max(w.seen(r).waits), 100*time.Millisecond)
+		}
+	})
+}
+
 func TestAnOrderedDeliveryCostsOneUpdateOnAStoreWithSuccessors(t *testing.T) {
 	for successors, most := range map[bool]int{true: 105, false: 310} {
 		inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {

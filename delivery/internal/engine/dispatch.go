@@ -19,7 +19,7 @@ const (
 
 	// callGap is the least time between shared calls that overlap. It lets work
 	// gather, as a large call costs little more than a small one.
-	callGap = 2 * time.Millisecond
+	callGap = 20 * time.Millisecond
 	// saveWithin is how long results wait for their endpoint's turn, which would
 	// save them and claim in one visit.
 	saveWithin = 100 * time.Millisecond

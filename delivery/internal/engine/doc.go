@@ -19,7 +19,8 @@
 //  6. A worker passes the job to [Config.Send], which makes the body, signs it and
 //     posts it. The result goes back to the scheduler (workers.go).
 //  7. The endpoint joins another call, as in step 3. That visit saves the result,
-//     and may claim more.
+//     and may claim more. On a busy node, an endpoint with no backlog first rests for
+//     some milliseconds, so that one visit does for several deliveries (finish.go).
 //  8. Once that has committed, the log and the application's hooks hear of it
 //     (hooks.go).
 //

@@ -13,6 +13,14 @@ import (
 // keeps pace with instead of returning.
 const slowestAwaitedRate = 0.1
 
+// Work gathers for the least of these: a time, so many times the call's duration, and a
+// time for each of the call's other endpoints.
+const (
+	gatherMost  = 50 * time.Millisecond
+	gatherCalls = 10
+	gatherEach  = 4 * time.Millisecond
+)
+
 // finishCall takes in a call that has ended. Only here does what its visits decided
 // take effect on this node.
 func (s *scheduler) finishCall(c *call) {
@@ -43,8 +51,30 @@ func (s *scheduler) finishCall(c *call) {
 		}
 		s.place(t)
 	}
+	if c.err == nil {
+		s.letWorkGather(c)
+	}
 	if c.err != nil && !s.trouble.Ongoing() {
 		s.publishHealth() // at once, as the next poll may come after a retry has worked
+	}
+}
+
+// letWorkGather rests the endpoints that a call has brought up to date. A visit costs the
+// store about as much as several deliveries do, so on a busy node it is better to save and
+// claim several in one. The rest follows the call's size and duration, and so is next
+// to nothing on a quiet node. A backlog or an ordering key is never kept waiting.
+func (s *scheduler) letWorkGather(c *call) {
+	var upToDate []*tracked
+	for i := range c.members {
+		m := &c.members[i]
+		if t := m.tracked; m.visit != nil && !t.want.Backlog && !t.resting && !t.ordered &&
+			!slices.ContainsFunc(m.visit.claims, func(c queue.Claim) bool { return c.OrderingKey != "" }) {
+			upToDate = append(upToDate, t)
+		}
+	}
+	wait := min(gatherMost, gatherCalls*s.now.Sub(c.began), time.Duration(len(upToDate)-1)*gatherEach)
+	if wait > 0 {
+		s.restFor(wait, upToDate...)
 	}
 }
 

@@ -173,8 +173,8 @@ func (s *scheduler) planNextPoll(p *poll, complete bool) {
 
 	// While there is other work to do, polls get a tenth of the time at most. The
 	// bound by rows keeps a database's distance from counting as work.
-	if ps.notBefore = s.now; complete && len(s.calls.open)+s.endpoints.waiting.Len() > 0 {
-		byRows := 2*time.Millisecond + time.Duration(ps.listed)*15*time.Microsecond
+	if ps.notBefore = s.now; complete && len(s.calls.open)+s.endpoints.waiting.Len()+s.endpoints.resting > 0 {
+		byRows := 2*time.Millisecond + time.Duration(ps.listed)*250*time.Microsecond
 		ps.notBefore = s.now.Add(min(9*s.now.Sub(p.began), byRows))
 	}
 }

@@ -35,7 +35,7 @@ type scheduler struct {
 	stored, storing <-chan struct{}
 	polled          chan *poll
 	called          chan *call
-	rested          chan *tracked
+	rested          chan []*tracked
 
 	pool      *queue.Pool
 	endpoints tracker
@@ -68,7 +68,7 @@ func (e *Engine) newScheduler(ctx, claiming context.Context) *scheduler {
 		cfg: &e.cfg, claiming: claiming, sending: sending, saving: saving,
 		release: func() { disarm(); stopSaving() },
 		now:     time.Now(), timer: time.NewTimer(0),
-		polled: make(chan *poll, 1), called: make(chan *call, maxCalls), rested: make(chan *tracked),
+		polled: make(chan *poll, 1), called: make(chan *call, maxCalls), rested: make(chan []*tracked),
 
 		pool:      queue.NewPool(queue.Budget{Workers: e.cfg.Workers, Bytes: maxBytes}),
 		endpoints: tracker{byKey: map[store.Key]*tracked{}, troubled: map[*tracked]bool{}},
@@ -106,8 +106,8 @@ func (s *scheduler) step() {
 		news = func() { s.finishCall(c) }
 	case <-s.workers.done:
 		news = s.collectResults
-	case t := <-s.rested:
-		news = func() { s.endRest(t) }
+	case rested := <-s.rested:
+		news = func() { s.endRest(rested) }
 	case <-s.hooks.caughtUp:
 		news = s.unthrottle
 	}

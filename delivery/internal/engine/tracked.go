@@ -34,7 +34,7 @@ type tracked struct {
 	waiter  *queue.Waiter[*tracked]
 	unsaved bool
 	// inCall, resting and throttled each keep it from claiming: a call has it, it
-	// is waiting out a setback, or its hooks are behind.
+	// is waiting out a setback or letting work gather, or its hooks are behind.
 	inCall, resting, throttled bool
 	// visitedDuring is the number of the latest poll that had begun when its last
 	// visit ended, and listedBy that of the latest poll that listed it.
@@ -60,9 +60,9 @@ type tracker struct {
 	unsaved   []*tracked
 	throttled []*tracked
 	troubled  map[*tracked]bool
-	// results counts the results of all of them.
-	results  int
-	forgotAt time.Time
+	// results counts the results of all of them, and resting those that rest.
+	results, resting int
+	forgotAt         time.Time
 }
 
 func (ts *tracker) track(key store.Key) *tracked {
@@ -118,18 +118,30 @@ func (s *scheduler) place(t *tracked) {
 func (s *scheduler) rest(t *tracked, first, longest time.Duration) {
 	wait := min(first<<min(t.setbacks, 16), longest)
 	t.setbacks++
-	t.resting = true
+	s.restFor(wait, t)
+}
+
+// restFor keeps endpoints out of calls for a while.
+func (s *scheduler) restFor(wait time.Duration, endpoints ...*tracked) {
+	s.endpoints.resting += len(endpoints)
+	for _, t := range endpoints {
+		t.resting = true
+		s.place(t)
+	}
 	time.AfterFunc(wait, func() {
 		select {
-		case s.rested <- t:
+		case s.rested <- endpoints:
 		case <-s.saving.Done():
 		}
 	})
 }
 
-func (s *scheduler) endRest(t *tracked) {
-	t.resting = false
-	s.place(t)
+func (s *scheduler) endRest(endpoints []*tracked) {
+	s.endpoints.resting -= len(endpoints)
+	for _, t := range endpoints {
+		t.resting = false
+		s.place(t)
+	}
 }
 
 // throttle stops an endpoint's claims while its hooks are too far behind.

@@ -243,6 +243,43 @@ func TestABusyNodeSavesAndClaimsSeveralDeliveriesInOneVisit(t *testing.T) {
 	})
 }
 
+// slowPolls is a store whose first poll takes one time, and its later ones another.
+type slowPolls struct {
+	store.Store
+	next, later time.Duration
+}
+
+func (s *slowPolls) Ready(ctx context.Context, q store.ReadyQuery) (store.ReadyResult, error) {
+	select {
+	case <-time.After(s.next):
+		s.next = s.later
+	case <-ctx.Done():
+	}
+	return s.Store.Ready(ctx, q)
+}
+
+func TestABusyNodeSpacesOutPollsThatAreCostlyButNotThoseThatAreDistant(t *testing.T) {
+	const took = 20 * time.Millisecond
+	pollsInASecond := func(first time.Duration) (polls int) {
+		inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {
+			r := w.endpoint("acme", delivery.EndpointSpec{}, takes(time.Millisecond, 200))
+			w.store.intercept(func(context.Context, []store.Target) error {
+				time.Sleep(5 * time.Millisecond)
+				return nil
+			})
+			d, err := delivery.New(&slowPolls{w.store, first, took}, delivery.Config{Transport: w, PollInterval: 10 * time.Millisecond})
+			require.NoError(t, err)
+			w.enqueueFor(r, 5000)
+			w.run(d)
+			pass(time.Second)
+			polls, _ = w.store.takeCalls()
+		})
+		return polls
+	}
+	assert.Less(t, pollsInASecond(0), 12)
+	assert.Greater(t, pollsInASecond(took), 30)
+}
+
 func TestAnOrderedDeliveryCostsOneUpdateOnAStoreWithSuccessors(t *testing.T) {
 	for successors, most := range map[bool]int{true: 105, false: 310} {
 		inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {

@@ -19,10 +19,10 @@ const (
 
 	// callGap is the least time between shared calls that overlap. It lets work
 	// gather, as a large call costs little more than a small one.
-	callGap = 20 * time.Millisecond
+	callGap = 50 * time.Millisecond
 	// saveWithin is how long results wait for their endpoint's turn, which would
 	// save them and claim in one visit.
-	saveWithin = 100 * time.Millisecond
+	saveWithin = 250 * time.Millisecond
 	// skipsBeforeWaiting is how often an endpoint with results is left out of a
 	// call before one waits for its lock.
 	skipsBeforeWaiting = 4

@@ -16,7 +16,7 @@ const slowestAwaitedRate = 0.1
 // Work gathers for the least of these: a time, so many times the call's duration, and a
 // time for each of the call's other endpoints.
 const (
-	gatherMost  = 50 * time.Millisecond
+	gatherMost  = 100 * time.Millisecond
 	gatherCalls = 10
 	gatherEach  = 4 * time.Millisecond
 )

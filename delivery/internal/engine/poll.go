@@ -20,6 +20,8 @@ const (
 	// afterVisits is the longest wait for a poll after a visit, which may have
 	// uncovered a later turn that no poll has seen.
 	afterVisits = 250 * time.Millisecond
+	// longestPause is the longest that a busy node puts off a poll that is due.
+	longestPause = 250 * time.Millisecond
 )
 
 // poll is one look at the store: for the endpoints that are ready and, now and
@@ -48,6 +50,8 @@ type poller struct {
 	commitWait time.Duration
 	// listed is how many endpoints the last poll listed.
 	listed int
+	// quickest is the least time that a poll has taken.
+	quickest time.Duration
 	// lastToken is the latest time, on the store's clock, at which a rate limit
 	// that RunOnce waits for lets a request start.
 	lastToken time.Time
@@ -171,10 +175,11 @@ func (s *scheduler) planNextPoll(p *poll, complete bool) {
 	}
 	s.pollBy(s.now.Add(wait))
 
-	// While there is other work to do, polls get a tenth of the time at most. The
-	// bound by rows keeps a database's distance from counting as work.
+	// While there is other work to do, polls get about a tenth of the time. What even
+	// the quickest took is the database's distance, and does not count as work.
+	took := s.now.Sub(p.began)
+	ps.quickest = min(ps.quickest, took)
 	if ps.notBefore = s.now; complete && len(s.calls.open)+s.endpoints.waiting.Len()+s.endpoints.resting > 0 {
-		byRows := 2*time.Millisecond + time.Duration(ps.listed)*250*time.Microsecond
-		ps.notBefore = s.now.Add(min(9*s.now.Sub(p.began), byRows))
+		ps.notBefore = s.now.Add(min(9*(took-ps.quickest), longestPause))
 	}
 }

@@ -72,7 +72,7 @@ func (e *Engine) newScheduler(ctx, claiming context.Context) *scheduler {
 
 		pool:      queue.NewPool(queue.Budget{Workers: e.cfg.Workers, Bytes: maxBytes}),
 		endpoints: tracker{byKey: map[store.Key]*tracked{}, troubled: map[*tracked]bool{}},
-		polls:     poller{backoff: outage.NewBackoff(), ended: time.Now(), succeeded: time.Now()},
+		polls:     poller{backoff: outage.NewBackoff(), quickest: outage.StoreTimeout, ended: time.Now(), succeeded: time.Now()},
 		calls:     callSet{backoff: outage.NewBackoff(), partitions: map[string]bool{}},
 		workers:   newWorkers(sending, e.cfg.Send),
 		hooks:     newHookQueue(saving, &e.cfg),

@@ -136,7 +136,7 @@ func TestAWatcherSeesTheAppendsOfAnotherStoreAndWritesNothing(t *testing.T) {
 
 		log, err := os.ReadFile(path + "-wal")
 		require.NoError(t, err)
-		time.Sleep(time.Second)
+		time.Sleep(1100 * time.Millisecond)
 		require.NoError(t, watcher.Ping(ctx))
 		assert.Zero(t, wakes.Load())
 		after, err := os.ReadFile(path + "-wal")
@@ -144,15 +144,19 @@ func TestAWatcherSeesTheAppendsOfAnotherStoreAndWritesNothing(t *testing.T) {
 		assert.Equal(t, log, after)
 
 		require.NoError(t, errorOf(appender.Append(ctx, appendOf("e"))))
-		time.Sleep(51 * time.Millisecond)
-		assert.EqualValues(t, 1, wakes.Load())
+		time.Sleep(401 * time.Millisecond)
+		assert.EqualValues(t, 1, wakes.Load(), "a quiet watcher looks every half second")
+
+		require.NoError(t, errorOf(appender.Append(ctx, appendOf("next"))))
+		time.Sleep(50 * time.Millisecond)
+		assert.EqualValues(t, 2, wakes.Load(), "it looks sooner while events keep coming")
 
 		tx, err := appPool(t, path).BeginTx(ctx, nil)
 		require.NoError(t, err)
 		require.NoError(t, errorOf(watcher.Tx(tx).Append(ctx, appendOf("in a transaction"))))
 		require.NoError(t, tx.Commit())
 		time.Sleep(2 * time.Millisecond)
-		assert.EqualValues(t, 2, wakes.Load(), "it looks sooner after a transaction of its own process")
+		assert.EqualValues(t, 3, wakes.Load(), "it looks sooner after a transaction of its own process")
 	})
 }
 

@@ -9,10 +9,12 @@ import (
 const lastDeliverySQL = `SELECT seq FROM sqlite_sequence WHERE name = 'outhook_deliveries'`
 
 // Watch looks soon after an append in an application's transaction, which is
-// about to commit, and then at doubling intervals up to the longest.
+// about to commit, and then at doubling intervals up to the longest. While
+// deliveries keep coming the interval is at most busyWatch.
 const (
 	shortestWatch = time.Millisecond
-	longestWatch  = 50 * time.Millisecond
+	busyWatch     = 50 * time.Millisecond
+	longestWatch  = 500 * time.Millisecond
 )
 
 // Watch implements [store.Watcher]. SQLite cannot announce a commit to another
@@ -36,13 +38,13 @@ func (s *Store) Watch(ctx context.Context, wake func()) {
 			continue
 		case <-timer.C:
 		}
+		wait = min(2*wait, longestWatch)
 		// A failed look is a lost hint. The dispatcher's own calls report the cause.
 		var last int64
 		if err := s.lastDelivery.QueryRowContext(ctx).Scan(&last); err == nil && last != seen {
-			seen = last
+			seen, wait = last, min(wait, busyWatch)
 			wake()
 		}
-		wait = min(2*wait, longestWatch)
 		timer.Reset(wait)
 	}
 }

@@ -134,10 +134,5 @@ func (d *Dispatcher) addPlans() error {
 // Store returns the store that the dispatcher was made with.
 func (d *Dispatcher) Store() Store { return d.store }
 
-// Contracts returns the names in [Config.Contracts], sorted.
-func (d *Dispatcher) Contracts() []string {
-	return slices.Sorted(maps.Keys(d.contracts))[1:] // without the default contract's ""
-}
-
 // wake tells Run, if it is running, that there may be work.
 func (d *Dispatcher) wake() { d.engine.Wake() }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -105,7 +106,8 @@ func (d *Dispatcher) EventTypes() []EventType {
 }
 
 // CheckSubscription returns the [*InputError] that [Tenant.CreateEndpoint] would
-// give for this contract name and these event types. It stores nothing.
+// give for this contract name and these event types. It stores nothing, so an
+// application can check its own configuration or form with it.
 func (d *Dispatcher) CheckSubscription(contract string, eventTypes []string) error {
 	if _, err := d.chooseContract(strings.TrimSpace(contract)); err != nil {
 		return err
@@ -118,7 +120,8 @@ func (d *Dispatcher) CheckSubscription(contract string, eventTypes []string) err
 func (d *Dispatcher) chooseContract(name string) (*contract, error) {
 	c, known := d.contractFor(name)
 	if !known {
-		return nil, refuseValue("Contract", inputcode.UnknownContract, name, fmt.Sprintf("%.256q is not in Config.Contracts, which has %q", name, d.Contracts()))
+		names := slices.Sorted(maps.Keys(d.contracts))[1:] // without the default contract's ""
+		return nil, refuseValue("Contract", inputcode.UnknownContract, name, fmt.Sprintf("%.256q is not in Config.Contracts, which has %q", name, names))
 	}
 	return c, nil
 }

@@ -207,6 +207,7 @@ func TestABadConfigIsRefusedByName(t *testing.T) {
 	for want, cfg := range map[string]Config{
 		"Authorize":    {},
 		"Contracts":    {Authorize: rig.Authorize, Contracts: []Contract{{Name: "v9"}}},
+		"has no name":  {Authorize: rig.Authorize, Contracts: []Contract{{Name: " "}}},
 		"TokenKeys":    {TokenKeys: []signing.Secret{"short"}},
 		"FrameOrigins": {Authorize: rig.Authorize, FrameOrigins: []string{"https://*.example.com"}},
 		"Color":        {Authorize: rig.Authorize, Color: "red;}"},

@@ -119,9 +119,11 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 func cleanContracts(d *delivery.Dispatcher, offered []Contract) (clean []Contract, err error) {
 	for _, c := range offered {
 		c.Name = strings.TrimSpace(c.Name)
-		switch {
-		case !slices.Contains(d.Contracts(), c.Name):
-			return nil, fmt.Errorf("%q is not among the dispatcher's contracts, which are %q", c.Name, d.Contracts())
+		switch err := d.CheckSubscription(c.Name, nil); {
+		case c.Name == "":
+			return nil, errors.New("a contract has no name")
+		case err != nil:
+			return nil, fmt.Errorf("the dispatcher lacks a contract: %w", err)
 		case slices.ContainsFunc(clean, func(earlier Contract) bool { return earlier.Name == c.Name }):
 			return nil, fmt.Errorf("%q is listed twice", c.Name)
 		}

@@ -20,7 +20,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/contracts"
-	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 )
 
 // startProxy starts a proxy that tunnels only to target, and counts its tunnels.

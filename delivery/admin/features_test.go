@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/delivery/internal/web"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
 	"github.com/outhook/outhook/signing"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
 )
 
 func TestADeadDeliveryIsFoundRetriedAndSucceeds(t *testing.T) {

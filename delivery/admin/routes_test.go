@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
 )
 
 func on(pattern string, h http.Handler) http.Handler {

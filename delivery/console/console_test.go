@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/internal/ui"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
 	"github.com/outhook/outhook/store/memory"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/delivery/internal/ui"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
 )
 
 // opened returns what the edit form would submit if nothing were typed.

@@ -1,7 +1,7 @@
 package telemetry_test
 
 // These tests run on the oldest API that the module allows, with no SDK. Those
-// with a current SDK are in ../internal/oteltest.
+// with a current SDK are in ../internal/tests/oteltest.
 
 import (
 	"context"

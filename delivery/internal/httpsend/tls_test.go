@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 )
 
 func answerWithClientName(w http.ResponseWriter, req *http.Request) {

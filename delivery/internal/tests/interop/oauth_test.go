@@ -22,7 +22,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/deliverytest"
-	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"
 	"github.com/outhook/outhook/store/sqlite"

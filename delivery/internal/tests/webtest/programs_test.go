@@ -24,7 +24,7 @@ func missing(t *testing.T, advice string) {
 func start(t *testing.T, pkg string, stop func(*os.Process, io.Closer) error, args ...string) string {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "program")
-	out, err := exec.Command("go", "build", "-C", "../../..", "-o", binary, pkg).CombinedOutput()
+	out, err := exec.Command("go", "build", "-C", "../../../..", "-o", binary, pkg).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	program := exec.Command(binary, args...)
 	program.Stderr = os.Stderr

@@ -1,4 +1,4 @@
-module github.com/outhook/outhook/delivery/internal/oteltest
+module github.com/outhook/outhook/delivery/internal/tests/oteltest
 
 go 1.26.0
 
@@ -46,4 +46,4 @@ require (
 	modernc.org/sqlite v1.63.0 // indirect
 )
 
-replace github.com/outhook/outhook => ../../..
+replace github.com/outhook/outhook => ../../../..

@@ -1,4 +1,4 @@
-module github.com/outhook/outhook/delivery/internal/webtest
+module github.com/outhook/outhook/delivery/internal/tests/webtest
 
 go 1.26.0
 
@@ -43,4 +43,4 @@ require (
 	modernc.org/sqlite v1.63.0 // indirect
 )
 
-replace github.com/outhook/outhook => ../../..
+replace github.com/outhook/outhook => ../../../..

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/portal"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store/sqlite"

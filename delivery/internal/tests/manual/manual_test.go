@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	repository = os.DirFS("../../..")
+	repository = os.DirFS("../../../..")
 
 	goSnippet = regexp.MustCompile("(?ms)^ *```go\n(.*?)^ *```")
 	code      = regexp.MustCompile("(?ms)^ *```.*?^ *```|`[^`\n]*`")

@@ -24,7 +24,7 @@ import (
 	"github.com/outhook/outhook/store/memory"
 )
 
-const rulesFile = "../../telemetry/alerts.yml"
+const rulesFile = "../../../telemetry/alerts.yml"
 
 func TestPromtoolAcceptsTheRulesAndTheyFireInTheRightScenarios(t *testing.T) {
 	promtool, err := exec.LookPath("promtool")
@@ -101,7 +101,7 @@ func TestEverySeriesThatTheRulesSelectIsExportedUnderThatName(t *testing.T) {
 	}
 	require.NoError(t, yaml.Unmarshal(text, &file))
 	require.NotEmpty(t, file.Groups[0].Rules)
-	manual, err := os.ReadFile("../../telemetry/README.md")
+	manual, err := os.ReadFile("../../../telemetry/README.md")
 	require.NoError(t, err)
 
 	series := exported(t)

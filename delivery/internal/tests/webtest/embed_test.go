@@ -18,7 +18,7 @@ import (
 
 	"github.com/outhook/outhook/delivery/admin"
 	"github.com/outhook/outhook/delivery/console"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/portal"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"

@@ -1,4 +1,4 @@
-module github.com/outhook/outhook/delivery/internal/interop
+module github.com/outhook/outhook/delivery/internal/tests/interop
 
 go 1.26.0
 
@@ -60,4 +60,4 @@ require (
 	modernc.org/sqlite v1.63.0 // indirect
 )
 
-replace github.com/outhook/outhook => ../../..
+replace github.com/outhook/outhook => ../../../..

@@ -1,6 +1,6 @@
 # Scenarios for promtool. Each lists every alert that is firing, so a rule that
 # fires where it should not fails too.
-rule_files: [../../../telemetry/alerts.yml]
+rule_files: [../../../../telemetry/alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: one customer fails, pauses and sends refused events, and is all the traffic

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/testcert"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"
 )

@@ -22,8 +22,8 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/admin"
-	"github.com/outhook/outhook/delivery/internal/testcert"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/store/sqlite"
 )
 
@@ -155,7 +155,7 @@ func npx(t *testing.T, args ...string) string {
 	if _, err := exec.LookPath("npx"); err != nil {
 		missing(t, "npm is not installed")
 	}
-	tool := exec.Command("npx", slices.Concat([]string{"--yes", "--prefer-offline"}, args, []string{"../../admin/openapi.json"})...)
+	tool := exec.Command("npx", slices.Concat([]string{"--yes", "--prefer-offline"}, args, []string{"../../../admin/openapi.json"})...)
 	tool.Env = append(tool.Environ(), "REDOCLY_TELEMETRY=off", "REDOCLY_SUPPRESS_UPDATE_NOTICE=true", "NO_COLOR=1")
 	out, err := tool.CombinedOutput()
 	require.NoError(t, err, "%s", out)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/console"
-	"github.com/outhook/outhook/delivery/internal/web/rig"
+	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/portal"
 	"github.com/outhook/outhook/store/memory"
 	"github.com/outhook/outhook/store/postgres"

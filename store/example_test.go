@@ -17,8 +17,8 @@ func ExampleStore() {
 	var s store.Store = memory.New()
 
 	key := store.Key{Tenant: "acme", ID: "ep_1"}
-	err := s.PutEndpoint(ctx, store.PutEndpointRequest{Key: key, Build: func(slot store.Slot) (store.Endpoint, error) {
-		return store.Endpoint{Tenant: key.Tenant, ID: key.ID, CreatedAt: slot.Now}, nil
+	err := s.PutEndpoint(ctx, store.PutEndpointRequest{Key: key, Build: func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+		return store.Endpoint{Tenant: key.Tenant, ID: key.ID, CreatedAt: slot.Now}, nil, nil
 	}})
 	if err != nil {
 		log.Fatal(err)

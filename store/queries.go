@@ -3,13 +3,11 @@ package store
 import "time"
 
 // In every query, Limit is positive, and a zero field other than Tenant does
-// not filter. A query with AllTenants sets no filter that names an id.
+// not filter.
 
 // ReadyQuery asks which endpoints have work.
 type ReadyQuery struct {
-	// SkipTenants are treated as if they had no endpoints.
-	SkipTenants []string
-	Limit       int
+	Limit int
 }
 
 // ReadyResult lists endpoints whose turn has come.
@@ -22,6 +20,27 @@ type ReadyResult struct {
 	Next time.Time
 }
 
+// RecordQuery selects named records.
+type RecordQuery struct {
+	Prefix string
+	// After is the last name of the previous page.
+	After string
+	Limit int
+}
+
+// TenantQuery selects the tenants that have settings other than zero, an endpoint
+// that is not deleted, or usage. Without a filter, a store may also list one that
+// has had any of those, until it is erased.
+type TenantQuery struct {
+	// Suspended selects those that are suspended, and HasExtra those whose settings
+	// have an Extra. The cost of each should not grow with the other tenants.
+	Suspended, HasExtra bool
+	// From is the lowest id to list. The empty id is a tenant too, so a page
+	// cannot be asked for by the id that comes before it.
+	From  string
+	Limit int
+}
+
 // EndpointQuery selects endpoints.
 type EndpointQuery struct {
 	Tenant     string
@@ -29,15 +48,16 @@ type EndpointQuery struct {
 	ID         string
 	// Failing selects endpoints that have Failures or a DisabledReason.
 	Failing bool
-	// Containing lets the store leave out endpoints whose Extra does not
-	// contain these bytes. A store may ignore it.
-	Containing string
+	// Troubled selects those whose TroubledUntil is after now, and NoticeDue those
+	// that have a NoticeAt which is not. The cost of each should not grow with the
+	// other endpoints.
+	Troubled, NoticeDue bool
 	// After is the last key of the previous page.
 	After Key
 	Limit int
 }
 
-// DeliveryQuery selects deliveries.
+// DeliveryQuery selects deliveries. With AllTenants it has no EndpointID or EventID.
 type DeliveryQuery struct {
 	Tenant     string
 	AllTenants bool
@@ -70,9 +90,6 @@ type AttemptQuery struct {
 // EventQuery selects a tenant's events in the order of their feed positions.
 type EventQuery struct {
 	Tenant string
-	// ID selects one event. The other filters and the limit are then unused,
-	// and the result needs only Events, with no position.
-	ID string
 	// Since and Until bound CreatedAt: from Since, and before Until.
 	Since, Until time.Time
 	// After is a feed position.
@@ -112,7 +129,23 @@ type Removed struct {
 	Position int64
 }
 
-// CountQuery selects the deliveries to count.
+// FindQuery selects events by exactly one of IDs, IdempotencyKey and Labels.
+type FindQuery struct {
+	Tenant     string
+	AllTenants bool
+	// IDs has up to 1,000 distinct ids, of which an event must have one.
+	IDs            []string
+	IdempotencyKey string
+	// Labels are distinct. An event must have all of them.
+	Labels []Label
+	// Payloads asks for the events' payloads, which are otherwise left out.
+	Payloads bool
+	// After is the last Seq of the previous page.
+	After int64
+	Limit int
+}
+
+// CountQuery selects the deliveries to count. With AllTenants it has no EndpointID.
 type CountQuery struct {
 	Tenant     string
 	AllTenants bool
@@ -129,4 +162,49 @@ type Counts struct {
 	// OldestDue is the earliest DueAt of a pending delivery, eligible or not,
 	// or zero if none is pending. It may be after Now.
 	OldestDue time.Time
+}
+
+// BacklogQuery selects the endpoints, of all tenants, that are neither paused nor
+// deleted, and that have an eligible delivery which has been due for at least Age,
+// whatever their NotBefore. Its cost should not grow with the length of a queue.
+type BacklogQuery struct {
+	Age   time.Duration
+	Limit int
+}
+
+// BacklogsResult lists backlogs by DueAt.
+type BacklogsResult struct {
+	Now      time.Time
+	Backlogs []Backlog
+}
+
+// Backlog is an endpoint and the earliest DueAt of its eligible deliveries. That may
+// be too early for an endpoint that Ready may list too early.
+type Backlog struct {
+	Key
+	DueAt time.Time
+}
+
+// TrailQuery selects entries of the audit trail. With AllTenants it has no EndpointID.
+type TrailQuery struct {
+	Tenant     string
+	AllTenants bool
+	EndpointID string
+	// After is the last Seq of the previous page.
+	After int64
+	Limit int
+}
+
+// UsageQuery selects usage, which includes every write that had returned before the
+// call began. A day without any is left out.
+type UsageQuery struct {
+	Tenant     string
+	AllTenants bool
+	// Since and Until bound Day: from Since, and before Until.
+	Since, Until time.Time
+	// AfterDay and AfterTenant are those of the last entry of the previous page.
+	// A zero AfterDay is the start.
+	AfterDay    time.Time
+	AfterTenant string
+	Limit       int
 }

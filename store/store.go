@@ -2,8 +2,9 @@
 // interface and its records. A store keeps and finds; it holds no policy.
 // Matching, retries, caps, rates and disabling all live in package delivery.
 //
-// Applications use a ready store from a subpackage. To write another, follow
-// the rules on [Store] and run package storetest against it.
+// Applications use a ready store from a subpackage. For another database, give
+// package kv its transactions, or else follow the rules on [Store]. Either way,
+// run package storetest against the result.
 package store
 
 import (
@@ -11,9 +12,9 @@ import (
 	"errors"
 )
 
-// ErrConflict reports an event that repeats the id or the idempotency key of a
-// stored event but has another type, content type or payload.
-var ErrConflict = errors.New("the id or idempotency key belongs to an event with another type or payload")
+// ErrMoved reports a store whose data has been moved to another database. The
+// error returned wraps it, and says where the data went.
+var ErrMoved = errors.New("the store has been moved")
 
 // Appender stores events. A [Store] is one, and so is a store's view of a
 // transaction that the application owns.
@@ -23,8 +24,8 @@ type Appender interface {
 	Append(ctx context.Context, req AppendRequest) (AppendResult, error)
 }
 
-// Store is a dispatcher's durable state. It will never gain a method, and a
-// field added to a request will always be safe to ignore.
+// Store is a dispatcher's durable state. Every feature works on any Store. The
+// optional interfaces, [Watcher], [Pinger] and [Partitioner], are only hints.
 //
 // # Every method
 //
@@ -42,49 +43,53 @@ type Appender interface {
 //     are UTF-8 without NUL; times are zero or whole microseconds between the
 //     years 1 and 9999. A caller may change what it is given, and what it
 //     passed once the call has returned nil, without changing what is stored.
-//  5. Tenants, ids and keys compare as bytes. A query's Tenant always filters,
-//     also when empty, unless the query sets AllTenants.
+//  5. Tenants, ids, keys and names compare as bytes. A query's Tenant always
+//     filters, also when empty, unless the query sets AllTenants.
 //  6. All "now" values come from one clock, the database's if it has one.
 //
 // # Events
 //
 //  7. Append gives each new event and delivery a Seq above every one of its
 //     kind given out by calls that had returned before it began, rising in the
-//     order of the request. A Seq is positive and is never used again. Append
-//     sets CreatedAt on both, and fills each delivery's fields that name its
-//     event.
+//     order of the request. A Seq is positive, below 2^53, and never used again.
+//     An event's Seq also keeps up with the clock, so that it does not fall
+//     when a backup is restored: it is at least [SeqFloor] of its CreatedAt.
+//     Append sets CreatedAt on both, and fills each delivery's fields that name
+//     its event.
 //  8. An event that shares its tenant and its ID or its non-empty
 //     IdempotencyKey with a stored event, or with an earlier one in the
 //     request, is a repeat. A repeat stores nothing, whatever Route returns
-//     for it, and reports the first event. If that has another Type,
-//     ContentType or Payload, the whole call fails with [ErrConflict]. Calls
-//     that race with the same keys, in any order, both succeed.
+//     for it. It is shown to Repeat, and reports the first event: the one with
+//     its ID if there is one. Calls that race with the same keys, in any order,
+//     both succeed.
 //  9. Route sees the tenant's settings and its endpoints that are not deleted,
-//     in order of ID. An event without deliveries is still stored.
+//     in order of ID, with every change that was committed before Append began.
+//     An event without deliveries is still stored.
 //
 // # The queue
 //
 //  10. A delivery is eligible if it is pending and its ordering key is empty,
-//     or if it is pending and, among its endpoint's deliveries with its key,
-//     none is in flight and none that is pending has a lower EventSeq.
-//  11. An endpoint's turn is the later of its NotBefore and the earliest DueAt
-//     of its eligible and in-flight deliveries. Without those it has no turn.
-//     Deleted endpoints have turns too.
-//  12. Ready lists the endpoints whose turn has come, earliest turn first, and
-//     omits none of them within its limit. It may list an endpoint too early
-//     or ahead of its place, but only if that endpoint was appended to, put or
-//     erased from since its last Update.
+//     or if it is pending, none of its endpoint's leases has its key, and none
+//     of its endpoint's pending deliveries with its key has a lower EventSeq.
+//  11. An endpoint's turn is the later of its NotBefore and the earliest of
+//     the DueAt of its eligible deliveries and the ends of its leases. Without
+//     those it has no turn. Deleted endpoints have turns too.
+//  12. Ready lists the endpoints whose turn has come, in any order, and omits
+//     none of them within its limit. It may list an endpoint too early, but only
+//     if that endpoint was appended to, put or erased from since its last Update,
+//     or if that Update's view was [View.Incomplete].
 //  13. Update locks its endpoints, loads a [View] of each, calls Apply with
 //     them all, even if there are none, and writes the changes. Updates and
 //     PutEndpoints that share an endpoint act as if one ran after the other,
 //     and never deadlock.
-//  14. A view holds every in-flight delivery, and the due and named deliveries
-//     that its [Target] asks for. Update returns the events of the deliveries
-//     that it wrote as in flight.
-//  15. PutEndpoint calls for one tenant act as if one ran after the other, and
-//     so do Settings calls for one record.
+//  14. A view holds every [Lease] of its endpoint, and the deliveries that its
+//     [Target] asks for. Writing a delivery as in flight makes a lease, and
+//     writing it with any other status ends that. Update returns the events of
+//     the deliveries that it wrote as in flight.
+//  15. PutEndpoint calls for one tenant act as if one ran after the other. So
+//     do Settings calls for one tenant, and Record calls for one name.
 //
-// # Reading and removing
+// # Reading
 //
 //  16. Listings are in the order that their query describes, start after its
 //     cursor, and are shorter than Limit only at the end.
@@ -94,10 +99,20 @@ type Appender interface {
 //     earlier in the same request. A position is positive, never changes and is
 //     never used again, even after Erase.
 //  18. Count reports the deliveries that are stored at the time.
-//  19. Prune removes old events with their deliveries and attempts, and never
-//     one that has an unfinished delivery. It records what it removed for
-//     [EventsResult].
-//  20. Erase removes all of one tenant's records and nobody else's.
+//  19. A [TrailEntry] is stored if and only if the write that carries it is.
+//  20. [Usage] counts what each write stored, on the UTC day of that write's
+//     now. Only Sweep and Erase lower it.
+//
+// # Removing
+//
+//  21. Prune removes the events that its callback chooses, with their
+//     deliveries and attempts, and never one that has an unfinished delivery. It
+//     records what it removed for [EventsResult].
+//  22. EraseEvents removes the selected events, whatever the status of their
+//     deliveries, and acts as if it ran before or after any Update of their
+//     endpoints. A lease outlives its delivery, and so keeps holding its key.
+//  23. Erase removes all of one tenant's records and nobody else's.
+//  24. Sweep removes only what has outlived the age that it is given.
 type Store interface {
 	Appender
 
@@ -110,12 +125,21 @@ type Store interface {
 	Update(ctx context.Context, req UpdateRequest) (UpdateResult, error)
 
 	// PutEndpoint creates or replaces one endpoint, and leaves its
-	// deliveries as they are.
+	// deliveries and leases as they are.
 	PutEndpoint(ctx context.Context, req PutEndpointRequest) error
 
-	// Settings reads or changes the settings of a tenant or of the store,
-	// and returns them as they then stand.
+	// Settings reads or changes the settings of a tenant, and returns them as
+	// they then stand.
 	Settings(ctx context.Context, req SettingsRequest) (Settings, error)
+
+	// Record reads or changes a named record, and returns it as it then stands.
+	Record(ctx context.Context, req RecordRequest) (Record, error)
+
+	// Records lists named records by name.
+	Records(ctx context.Context, q RecordQuery) ([]Record, error)
+
+	// Tenants lists tenants by id.
+	Tenants(ctx context.Context, q TenantQuery) ([]Tenant, error)
 
 	// Endpoints lists endpoints that are not deleted, by tenant and then id.
 	Endpoints(ctx context.Context, q EndpointQuery) ([]Endpoint, error)
@@ -126,14 +150,33 @@ type Store interface {
 	// Attempts lists attempts by Seq.
 	Attempts(ctx context.Context, q AttemptQuery) ([]Attempt, error)
 
-	// Events reads a tenant's feed, or one event.
+	// Events reads a tenant's feed.
 	Events(ctx context.Context, q EventQuery) (EventsResult, error)
+
+	// FindEvents lists the matching events by falling Seq.
+	FindEvents(ctx context.Context, q FindQuery) ([]Event, error)
 
 	// Count counts deliveries by status.
 	Count(ctx context.Context, q CountQuery) (Counts, error)
 
+	// Backlogs lists the endpoints whose deliveries have been due the longest.
+	Backlogs(ctx context.Context, q BacklogQuery) (BacklogsResult, error)
+
+	// Trail lists entries of the audit trail by falling Seq.
+	Trail(ctx context.Context, q TrailQuery) ([]TrailEntry, error)
+
+	// Usage lists usage by day and then tenant.
+	Usage(ctx context.Context, q UsageQuery) ([]Usage, error)
+
 	// Prune does a bounded part of retention. Several may run at once.
 	Prune(ctx context.Context, req PruneRequest) (PruneResult, error)
+
+	// Sweep does a bounded part of removing what is old, other than events.
+	// Several may run at once.
+	Sweep(ctx context.Context, req SweepRequest) (SweepResult, error)
+
+	// EraseEvents does a bounded part of removing some of a tenant's events.
+	EraseEvents(ctx context.Context, req EraseEventsRequest) (EraseEventsResult, error)
 
 	// Erase does a bounded part of removing a tenant.
 	Erase(ctx context.Context, req EraseRequest) (EraseResult, error)

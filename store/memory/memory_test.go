@@ -20,8 +20,8 @@ var key = store.Key{Tenant: "acme", ID: "ep"}
 func queued(t testing.TB, n int, wait time.Duration) *memory.Store {
 	t.Helper()
 	s := memory.New()
-	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(store.Slot) (store.Endpoint, error) {
-		return store.Endpoint{Tenant: key.Tenant, ID: key.ID}, nil
+	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+		return store.Endpoint{Tenant: key.Tenant, ID: key.ID}, nil, nil
 	}}))
 	events := make([]store.Event, n)
 	for i := range events {
@@ -84,11 +84,13 @@ func TestRetentionCountsFromTheLastUpdate(t *testing.T) {
 		time.Sleep(time.Hour)
 		require.NoError(t, changeDue(t, s, finish))
 
-		for removed, wait := range []time.Duration{age - time.Microsecond, time.Microsecond} {
+		expired := func(now time.Time, c store.Candidate) bool { return now.Sub(c.FinishedAt) >= age }
+		for step, wait := range []time.Duration{age - time.Microsecond, time.Microsecond} {
 			time.Sleep(wait)
-			res, err := s.Prune(t.Context(), store.PruneRequest{Age: age, Limit: 10})
+			res, err := s.Prune(t.Context(), store.PruneRequest{AllTenants: true, Limit: 10, Expired: expired})
 			require.NoError(t, err)
-			assert.Equal(t, store.PruneResult{Removed: removed}, res)
+			require.Len(t, res.Examined, 1)
+			assert.Equal(t, step == 1, res.Examined[0].Removed)
 		}
 	})
 }
@@ -132,7 +134,9 @@ func TestAChangeThatBreaksTheContractIsRefused(t *testing.T) {
 	_, err := s.Update(t.Context(), store.UpdateRequest{Targets: []store.Target{{Key: key}, {Key: key}}})
 	require.ErrorContains(t, err, "twice")
 	require.ErrorContains(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{
-		Key: key, Build: func(store.Slot) (store.Endpoint, error) { return store.Endpoint{ID: "other"}, nil },
+		Key: key, Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+			return store.Endpoint{ID: "other"}, nil, nil
+		},
 	}), "changed the key")
 }
 

@@ -75,8 +75,6 @@ type Tx interface {
 	Upsert(primary *Index, keys, values Rows)
 	// Delete queues the removal of all rows that have one of the keys.
 	Delete(index *Index, keys Rows)
-	// RefuseIfMoved queues a check that fails with [Moved] if outhook_store has a moved_to.
-	RefuseIfMoved()
 	// AfterCommit queues a query that is run once the commit has released the locks.
 	AfterCommit(Query)
 }

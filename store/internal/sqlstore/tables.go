@@ -40,29 +40,29 @@ func (x *Index) by(name, columns, partial string) *Index {
 
 // The indexes. A table's own name stands for its primary key.
 var (
-	Records         = primary("records", "name")
+	Records         = primary("record", "name")
 	RecordsByExpiry = Records.by("expiry", "expires_at", "")
 
-	Tenants          = primary("tenants", "tenant")
+	Tenants          = primary("tenant", "tenant")
 	TenantsSuspended = Tenants.by("suspension", "tenant", "suspended = 1")
 	TenantsWithExtra = Tenants.by("extra", "tenant", "has_extra = 1")
 
-	Routings = primary("routings", "tenant")
+	Routings = primary("routing", "tenant")
 
-	Endpoints           = primary("endpoints", "endpoint")
+	Endpoints           = primary("endpoint", "endpoint")
 	EndpointsByID       = Endpoints.by("id", "tenant, endpoint_id", "")
 	EndpointsByNotice   = Endpoints.by("notice", "notice_at", "")
 	EndpointsByDeletion = Endpoints.by("deletion", "deleted_at", "")
 
-	Turns          = primary("turns", "endpoint")
+	Turns          = primary("turn", "endpoint")
 	TurnsByID      = Turns.by("id", "tenant, endpoint_id", "")
 	TurnsByTurn    = Turns.by("turn", "turn", "")
 	TurnsByTrouble = Turns.by("trouble", "troubled_until", "")
 	TurnsByDay     = Turns.by("day", "day, tenant", "")
 
-	Marks = primary("marks", "endpoint, seq")
+	Marks = primary("mark", "endpoint, seq")
 
-	Events = primary("events", "seq")
+	Events = primary("event", "seq")
 	// A query through these two selects only "tenant, seq", and has nothing but keys.
 	EventsByID  = Events.by("id", "id, tenant", "")
 	EventsByKey = Events.by("key", "idempotency_key, tenant", "idempotency_key <> ''")
@@ -71,20 +71,20 @@ var (
 	EventsPlaced     = Events.by("placed", "tenant, seq", "position > 0")
 	EventsByPosition = Events.by("position", "tenant, position", "position > 0")
 
-	Labels        = primary("labels", "tenant, name, value, event_seq")
+	Labels        = primary("label", "tenant, name, value, event_seq")
 	LabelsByValue = Labels.by("value", "name, value, event_seq", "")
 
-	Deliveries           = primary("deliveries", "seq")
+	Deliveries           = primary("delivery", "seq")
 	DeliveriesByID       = Deliveries.by("id", "id", "")
 	DeliveriesByEvent    = Deliveries.by("event", "event_seq", "")
 	DeliveriesByTenant   = Deliveries.by("tenant", "tenant, seq", "")
 	DeliveriesByEndpoint = Deliveries.by("endpoint", "endpoint, seq", "")
 
-	Queue      = primary("queue", "seq")
+	Queue      = primary("pending", "seq")
 	QueueByDue = Queue.by("due", "endpoint, lane, due_at, seq", "")
 	QueueByKey = Queue.by("key", "endpoint, ordering_key, lane, event_seq", "ordering_key <> ''")
 
-	Outcomes          = primary("outcomes", "seq")
+	Outcomes          = primary("outcome", "seq")
 	OutcomesByAttempt = Outcomes.by("attempt", "endpoint, attempt_seq", "attempt_seq > 0")
 
 	Unsent           = primary("unsent", "seq")
@@ -92,7 +92,7 @@ var (
 	UnsentByTenant   = Unsent.by("tenant", "tenant, status, seq", "")
 	UnsentByEndpoint = Unsent.by("endpoint", "endpoint, status, seq", "")
 
-	Attempts           = primary("attempts", "seq, attempt_seq")
+	Attempts           = primary("attempt", "seq, attempt_seq")
 	AttemptsByEndpoint = Attempts.by("endpoint", "endpoint, attempt_seq", "")
 
 	Trail           = primary("trail", "seq")
@@ -103,7 +103,7 @@ var (
 	Usage      = primary("usage", "tenant, day")
 	UsageByDay = Usage.by("day", "day, tenant", "")
 
-	Tallies = primary("tallies", "tenant, tally")
+	Tallies = primary("tally", "tenant, tally")
 )
 
 // Kind is the type of a column's values.

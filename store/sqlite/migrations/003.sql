@@ -3,34 +3,55 @@
 -- id is the id's text, or for a generated one the byte 254 (evt_) or 255 (whd_) and the
 -- 16 bytes that its digits spell.
 
--- moved_to says where the data went, once it has been moved. counter is the highest
--- number that a row has had. A row created after unclocked_until has a seq that kept up
--- with the clock, which lets a listing skip to a time.
-ALTER TABLE outhook_store ADD COLUMN moved_to TEXT NOT NULL DEFAULT '';
-ALTER TABLE outhook_store ADD COLUMN counter INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE outhook_store ADD COLUMN unclocked_until INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE IF NOT EXISTS outhook_store (
+    version        INTEGER NOT NULL,
+    oldest_version INTEGER NOT NULL
+);
+
+-- The state of an upgrade or a move. Its one row has the empty tenant.
+CREATE TABLE outhook_transfer (
+    tenant TEXT PRIMARY KEY,
+    state  BLOB
+);
+INSERT INTO outhook_transfer (tenant) VALUES ('');
+
+-- An event created after unclocked_until, and its deliveries, have seqs that kept up with
+-- the clock, which lets a listing skip to a time. The one row has the empty tenant.
+CREATE TABLE outhook_epoch (
+    tenant          TEXT PRIMARY KEY,
+    unclocked_until INTEGER NOT NULL
+);
+INSERT INTO outhook_epoch (tenant, unclocked_until) VALUES ('', 0);
+
+-- highest is the highest number that an event, a delivery or an attempt has had.
+-- span_rows counts the rows of the last span.
+CREATE TABLE outhook_counter (
+    highest   INTEGER NOT NULL,
+    span_rows INTEGER NOT NULL
+);
+INSERT INTO outhook_counter (highest, span_rows) VALUES (0, 0);
 
 -- A commit costs about one page write for each place that it touches, so an index that
 -- began with the tenant would cost a page for every event. The indexes of history begin
 -- with a span instead: a few thousand rows that were written together. A row's span is
 -- the last one that starts at or below its number.
-CREATE TABLE outhook_eras (
+CREATE TABLE outhook_span (
     start INTEGER PRIMARY KEY,
     span  INTEGER NOT NULL
 );
-INSERT INTO outhook_eras (start, span) VALUES (0, 0);
+INSERT INTO outhook_span (start, span) VALUES (0, 0);
 
 -- Named records. Their tenant is empty.
-CREATE TABLE outhook_records (
+CREATE TABLE outhook_record (
     name       TEXT NOT NULL PRIMARY KEY,
     tenant     TEXT NOT NULL,
     expires_at INTEGER NOT NULL DEFAULT 0,
     content    BLOB
 );
-CREATE INDEX outhook_records_by_expiry ON outhook_records (expires_at);
+CREATE INDEX outhook_record_by_expiry ON outhook_record (expires_at);
 
 -- listed is 1 once the tenant has had settings, an endpoint or usage.
-CREATE TABLE outhook_tenants (
+CREATE TABLE outhook_tenant (
     tenant           TEXT PRIMARY KEY,
     listed           INTEGER NOT NULL DEFAULT 0,
     suspended        INTEGER NOT NULL DEFAULT 0,
@@ -39,18 +60,18 @@ CREATE TABLE outhook_tenants (
     removed_position INTEGER NOT NULL DEFAULT 0,
     extra            BLOB
 ) WITHOUT ROWID;
-CREATE INDEX outhook_tenants_by_suspension ON outhook_tenants (tenant) WHERE suspended = 1;
-CREATE INDEX outhook_tenants_by_extra ON outhook_tenants (tenant) WHERE has_extra = 1;
+CREATE INDEX outhook_tenant_by_suspension ON outhook_tenant (tenant) WHERE suspended = 1;
+CREATE INDEX outhook_tenant_by_extra ON outhook_tenant (tenant) WHERE has_extra = 1;
 
 -- version is drawn at random whenever the tenant's settings or endpoints change, so
 -- that a process can keep those in memory.
-CREATE TABLE outhook_routings (
+CREATE TABLE outhook_routing (
     tenant  TEXT PRIMARY KEY,
     version INTEGER NOT NULL
 ) WITHOUT ROWID;
 
 -- The part of an endpoint that seldom changes. version is drawn at each change.
-CREATE TABLE outhook_endpoints (
+CREATE TABLE outhook_endpoint (
     endpoint        INTEGER PRIMARY KEY,
     tenant          TEXT NOT NULL,
     endpoint_id     TEXT NOT NULL,
@@ -64,15 +85,15 @@ CREATE TABLE outhook_endpoints (
     extra           BLOB,
     notices         BLOB
 );
-CREATE UNIQUE INDEX outhook_endpoints_by_id ON outhook_endpoints (tenant, endpoint_id);
-CREATE INDEX outhook_endpoints_by_notice ON outhook_endpoints (notice_at);
-CREATE INDEX outhook_endpoints_by_deletion ON outhook_endpoints (deleted_at);
+CREATE UNIQUE INDEX outhook_endpoint_by_id ON outhook_endpoint (tenant, endpoint_id);
+CREATE INDEX outhook_endpoint_by_notice ON outhook_endpoint (notice_at);
+CREATE INDEX outhook_endpoint_by_deletion ON outhook_endpoint (deleted_at);
 
 -- The part that delivering changes, which is also the endpoint's lock. first_due and
 -- first_seq are the front of its queue, leaving aside marks. leases packs what is in
 -- flight, so that a claim writes no delivery. The counts are its usage on day, which is
 -- 0 if it has none. active is 1 unless it is paused or deleted.
-CREATE TABLE outhook_turns (
+CREATE TABLE outhook_turn (
     endpoint       INTEGER PRIMARY KEY,
     tenant         TEXT NOT NULL,
     endpoint_id    TEXT NOT NULL,
@@ -95,15 +116,15 @@ CREATE TABLE outhook_turns (
     pace           BLOB,
     leases         BLOB
 );
-CREATE UNIQUE INDEX outhook_turns_by_id ON outhook_turns (tenant, endpoint_id);
-CREATE INDEX outhook_turns_by_turn ON outhook_turns (turn);
-CREATE INDEX outhook_turns_by_trouble ON outhook_turns (troubled_until);
-CREATE INDEX outhook_turns_by_day ON outhook_turns (day, tenant);
+CREATE UNIQUE INDEX outhook_turn_by_id ON outhook_turn (tenant, endpoint_id);
+CREATE INDEX outhook_turn_by_turn ON outhook_turn (turn);
+CREATE INDEX outhook_turn_by_trouble ON outhook_turn (troubled_until);
+CREATE INDEX outhook_turn_by_day ON outhook_turn (day, tenant);
 
 -- An append leaves a mark for each endpoint and ordering key, which the next holder of
 -- the endpoint's lock takes. seq and due_at are the lowest among its deliveries. Each
 -- event is counted in one mark, or else in a tally.
-CREATE TABLE outhook_marks (
+CREATE TABLE outhook_mark (
     endpoint     INTEGER NOT NULL,
     seq          INTEGER NOT NULL,
     tenant       TEXT NOT NULL,
@@ -117,7 +138,7 @@ CREATE TABLE outhook_marks (
 
 -- position is the place in the feed. Here it is 0, which stands for the seq, unless the
 -- event came from another database. size counts the bytes of the last three columns.
-CREATE TABLE outhook_events (
+CREATE TABLE outhook_event (
     seq             INTEGER PRIMARY KEY,
     span            INTEGER NOT NULL,
     tenant          TEXT NOT NULL,
@@ -134,25 +155,25 @@ CREATE TABLE outhook_events (
     extra           BLOB,
     payload         BLOB
 );
-CREATE UNIQUE INDEX outhook_events_by_id ON outhook_events (id, tenant);
-CREATE UNIQUE INDEX outhook_events_by_key ON outhook_events (idempotency_key, tenant) WHERE idempotency_key <> '';
-CREATE INDEX outhook_events_by_unplaced ON outhook_events (span, tenant) WHERE position = 0;
-CREATE INDEX outhook_events_by_placed ON outhook_events (tenant) WHERE position > 0;
-CREATE INDEX outhook_events_by_position ON outhook_events (tenant, position) WHERE position > 0;
+CREATE UNIQUE INDEX outhook_event_by_id ON outhook_event (id, tenant);
+CREATE UNIQUE INDEX outhook_event_by_key ON outhook_event (idempotency_key, tenant) WHERE idempotency_key <> '';
+CREATE INDEX outhook_event_by_unplaced ON outhook_event (span, tenant) WHERE position = 0;
+CREATE INDEX outhook_event_by_placed ON outhook_event (tenant) WHERE position > 0;
+CREATE INDEX outhook_event_by_position ON outhook_event (tenant, position) WHERE position > 0;
 
 -- The index of the events' labels.
-CREATE TABLE outhook_labels (
+CREATE TABLE outhook_label (
     tenant    TEXT NOT NULL,
     name      TEXT NOT NULL,
     value     TEXT NOT NULL,
     event_seq INTEGER NOT NULL,
     PRIMARY KEY (tenant, name, value, event_seq)
 ) WITHOUT ROWID;
-CREATE INDEX outhook_labels_by_value ON outhook_labels (name, value, event_seq);
+CREATE INDEX outhook_label_by_value ON outhook_label (name, value, event_seq);
 
 -- A delivery is a row here, which never changes, and a row with the same seq in either
 -- the queue or the outcomes.
-CREATE TABLE outhook_deliveries (
+CREATE TABLE outhook_delivery (
     seq          INTEGER PRIMARY KEY,
     span         INTEGER NOT NULL,
     tenant       TEXT NOT NULL,
@@ -161,14 +182,14 @@ CREATE TABLE outhook_deliveries (
     id           BLOB NOT NULL,
     ordering_key TEXT NOT NULL
 );
-CREATE INDEX outhook_deliveries_by_id ON outhook_deliveries (id);
-CREATE INDEX outhook_deliveries_by_event ON outhook_deliveries (event_seq);
-CREATE INDEX outhook_deliveries_by_tenant ON outhook_deliveries (span, tenant);
-CREATE INDEX outhook_deliveries_by_endpoint ON outhook_deliveries (span, endpoint);
+CREATE INDEX outhook_delivery_by_id ON outhook_delivery (id);
+CREATE INDEX outhook_delivery_by_event ON outhook_delivery (event_seq);
+CREATE INDEX outhook_delivery_by_tenant ON outhook_delivery (span, tenant);
+CREATE INDEX outhook_delivery_by_endpoint ON outhook_delivery (span, endpoint);
 
 -- Unfinished deliveries. lane is 1 if eligible, and 2 if behind its ordering key. One
 -- that has a lease is in flight, whatever its row says.
-CREATE TABLE outhook_queue (
+CREATE TABLE outhook_pending (
     seq          INTEGER PRIMARY KEY,
     tenant       TEXT NOT NULL,
     endpoint     INTEGER NOT NULL,
@@ -185,12 +206,12 @@ CREATE TABLE outhook_queue (
     last_error   TEXT NOT NULL,
     extra        BLOB
 );
-CREATE INDEX outhook_queue_by_due ON outhook_queue (endpoint, lane, due_at);
-CREATE INDEX outhook_queue_by_key ON outhook_queue (endpoint, ordering_key, lane, event_seq) WHERE ordering_key <> '';
+CREATE INDEX outhook_pending_by_due ON outhook_pending (endpoint, lane, due_at);
+CREATE INDEX outhook_pending_by_key ON outhook_pending (endpoint, ordering_key, lane, event_seq) WHERE ordering_key <> '';
 
 -- Finished deliveries. status is 1 for succeeded, 2 for dead and 3 for cancelled. attempt
 -- packs the attempt that finished it, and attempt_seq is 0 if there is none here.
-CREATE TABLE outhook_outcomes (
+CREATE TABLE outhook_outcome (
     seq         INTEGER PRIMARY KEY,
     span        INTEGER NOT NULL,
     tenant      TEXT NOT NULL,
@@ -207,7 +228,7 @@ CREATE TABLE outhook_outcomes (
     attempt_seq INTEGER NOT NULL,
     attempt     BLOB
 );
-CREATE INDEX outhook_outcomes_by_attempt ON outhook_outcomes (span, endpoint, attempt_seq) WHERE attempt_seq > 0;
+CREATE INDEX outhook_outcome_by_attempt ON outhook_outcome (span, endpoint, attempt_seq) WHERE attempt_seq > 0;
 
 -- The index of the outcomes that are dead or cancelled, which a success does not pay for.
 CREATE TABLE outhook_unsent (
@@ -221,7 +242,7 @@ CREATE INDEX outhook_unsent_by_tenant ON outhook_unsent (tenant, status);
 CREATE INDEX outhook_unsent_by_endpoint ON outhook_unsent (endpoint, status);
 
 -- The other attempts. seq is the delivery's, and attempt_seq rises within the endpoint.
-CREATE TABLE outhook_attempts (
+CREATE TABLE outhook_attempt (
     seq         INTEGER NOT NULL,
     attempt_seq INTEGER NOT NULL,
     span        INTEGER NOT NULL,
@@ -230,7 +251,7 @@ CREATE TABLE outhook_attempts (
     attempt     BLOB,
     PRIMARY KEY (seq, attempt_seq)
 );
-CREATE INDEX outhook_attempts_by_endpoint ON outhook_attempts (span, endpoint, attempt_seq);
+CREATE INDEX outhook_attempt_by_endpoint ON outhook_attempt (span, endpoint, attempt_seq);
 
 CREATE TABLE outhook_trail (
     seq         INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -259,7 +280,7 @@ CREATE TABLE outhook_usage (
 CREATE INDEX outhook_usage_by_day ON outhook_usage (day, tenant);
 
 -- Counts that a sweep has yet to add to the usage. tally is random.
-CREATE TABLE outhook_tallies (
+CREATE TABLE outhook_tally (
     tenant    TEXT NOT NULL,
     tally     INTEGER NOT NULL,
     day       INTEGER NOT NULL,
@@ -269,3 +290,6 @@ CREATE TABLE outhook_tallies (
     attempts  INTEGER NOT NULL,
     PRIMARY KEY (tenant, tally)
 ) WITHOUT ROWID;
+
+DELETE FROM outhook_store;
+INSERT INTO outhook_store (version, oldest_version) VALUES (3, 3);

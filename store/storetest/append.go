@@ -1,9 +1,10 @@
 package storetest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/outhook/outhook/store"
 )
@@ -11,16 +12,12 @@ import (
 var appendChecks = []check{
 	{7, "Append numbers and fills its records", appendFills},
 	{7, "concurrent Appends get rising numbers", concurrentAppends},
+	{7, "an event's Seq keeps up with the clock", seqKeepsUp},
 	{8, "a repeat stores nothing and reports the first event", repeats},
-	{8, "a conflict fails the whole call", conflicts},
+	{8, "Repeat is shown the first event", repeatsShown},
 	{8, "concurrent repeats store one event", concurrentRepeats},
 	{9, "Route sees the tenant's settings and live endpoints", routing},
-}
-
-// conflicts fails unless appending the entries gives ErrConflict.
-func (s *session) conflicts(what string, entries ...entry) {
-	_, err := s.store.Append(s.ctx, appendRequest(entries...))
-	s.expect(8, errors.Is(err, store.ErrConflict), "Append of %s returned %v, want ErrConflict", what, err)
+	{9, "Route sees what was committed before Append began", routingDuringChanges},
 }
 
 // rising fails unless the numbers are positive and each is above the last.
@@ -39,7 +36,7 @@ func appendFills(s *session) {
 	// The store overwrites whatever is in the fields that it sets.
 	stale := event("y", keyA).with(func(d *store.Delivery) {
 		d.Seq, d.Tenant, d.CreatedAt = 1<<40, "stale", future(0)
-		d.EventSeq, d.EventID, d.EventType, d.OrderingKey = 1<<40, "stale", "stale", "stale"
+		d.EventSeq, d.EventID, d.EventType = 1<<40, "stale", "stale"
 	})
 	stale.Seq, stale.CreatedAt = 1<<40, future(0)
 
@@ -59,7 +56,7 @@ func appendFills(s *session) {
 	}
 	s.rising(7, "the events' Seq", seqs)
 	got := s.allDeliveries()
-	s.rising(7, "the deliveries' Seq", seqsOf(got))
+	s.rising(7, "the deliveries' Seq, and then 2^53,", append(seqsOf(got), beyondSeqs))
 	forget := func(d store.Delivery) store.Delivery {
 		d.Seq = 0
 		return d
@@ -92,19 +89,32 @@ func concurrentAppends(s *session) {
 	}
 }
 
+// seqKeepsUp is aimed at stores that set their counter by the clock only once.
+func seqKeepsUp(s *session) {
+	appended, routings := s.route(bare(acme, "first"))
+	s.await(routings[0].Now.Add(1100 * time.Millisecond))
+	later, _ := s.route(bare(acme, "second"), bare("", "third"))
+	s.rising(7, "the events' Seq", []int64{appended[0].Seq, later[0].Seq, later[1].Seq})
+}
+
 func repeats(s *session) {
 	s.create(keyA, keyB)
 	first := s.append(event("first", keyA).once("key"))[0]
 	first.Duplicate = true
 	before := s.snapshot(acme)
 
-	// Only the type, the content type and the payload have to agree.
-	other := event("first", keyB).once("other key").ordered("order")
-	other.OccurredAt, other.Extra = past(1), []byte("other")
+	// Without a Repeat, nothing else has to agree.
+	other := event("first", keyB).once("other key").ordered("order").labelled(label("n", "v")).with(kill)
+	other.Type, other.Payload = "other", []byte("other")
 	for _, e := range []entry{event("first", keyA).once("key"), event("first", keyB), event("second", keyB).once("key"), other} {
 		same(s, 8, fmt.Sprintf("the repeat with id %q and key %q: Appended", e.ID, e.IdempotencyKey), s.append(e)[0], first)
 	}
+	res, err := s.store.Append(s.ctx, routedAfter(appendRequest(other), func(int, store.Routing) error { return errRefused }))
+	s.expect(8, err == nil, "Append failed because Route did for a repeat: %v", err)
+	same(s, 8, "the repeat for which Route failed: AppendResult.Events", res.Events, []store.Appended{first})
+	same(s, 20, "after repeats, the usage", s.used(acme), store.Usage{Events: 1})
 	same(s, 8, "after repeats, the tenant", s.snapshot(acme), before)
+	same(s, 8, "the events with a repeat's label", s.find(store.FindQuery{Tenant: acme, Labels: other.Labels}), nil)
 
 	got := s.append(
 		event("second", keyA).once("other key"), // The repeats above kept neither of these.
@@ -124,37 +134,49 @@ func repeats(s *session) {
 	same(s, 8, "the stored events", s.eventIDs(acme), want)
 	same(s, 8, "the events with deliveries", eventIDs(s.allDeliveries()), want)
 
-	both := s.append(event("second", keyB).once("key"))[0]
-	s.expect(8, both == first || both == second, "an event with the id of one event and the key of another gives %+v", both)
+	got = s.append(bare(acme, "second").once("key"), bare(acme, "first").once("other key"),
+		bare(acme, "new").once("new key"), bare(acme, "new").once("key"), bare(acme, "second").once("new key"))
+	same(s, 8, "with the id of one event and the key of another, AppendResult.Events", got, []store.Appended{
+		second, first, {ID: "new", Seq: got[2].Seq}, {ID: "new", Seq: got[2].Seq, Duplicate: true}, second,
+	})
 }
 
-func conflicts(s *session) {
-	s.create(keyA)
-	s.append(event("first", keyA).once("key"))
-	before := s.snapshot(acme)
+// shown is what Repeat was given, as far as that is specified.
+type shown struct {
+	First     store.Event
+	Cancelled bool
+}
 
-	for field, alter := range map[string]func(*store.Event){
-		"type":           func(e *store.Event) { e.Type = "Invoice.paid" },
-		"content type":   func(e *store.Event) { e.ContentType = "application/json" },
-		"payload":        func(e *store.Event) { e.Payload = []byte(`{"n": 1}`) },
-		"payload (none)": func(e *store.Event) { e.Payload = nil },
-	} {
-		altered := func(e entry) entry {
-			alter(&e.Event)
-			return e
-		}
-		fresh := event("fresh", keyA).once("fresh key")
-		s.conflicts("a stored id with another "+field, fresh, altered(event("first", keyA)))
-		s.conflicts("a stored key with another "+field, altered(event("second", keyA).once("key")), fresh)
-		s.conflicts("an id twice, with another "+field, fresh, altered(event("fresh", keyA)))
-		s.conflicts("a key twice, with another "+field, fresh, altered(event("second", keyA).once("fresh key")))
+// repeat appends events, and returns what Repeat was shown for each.
+func (s *session) repeat(entries ...entry) ([]store.Appended, []shown) {
+	seen := make([]shown, len(entries))
+	req := appendRequest(entries...)
+	req.Repeat = func(i int, first *store.Event, cancelled bool) error {
+		seen[i] = shown{First: *first, Cancelled: cancelled}
+		seen[i].First.Seq, seen[i].First.CreatedAt = 0, time.Time{}
+		return nil
 	}
-	same(s, 8, "after conflicts, the tenant", s.snapshot(acme), before)
+	return s.send(req), seen
+}
 
-	none, empty := bare(acme, "empty"), bare(acme, "empty")
-	none.Payload, empty.Payload = nil, []byte{}
-	s.append(none)
-	s.expect(8, s.append(empty)[0].Duplicate, "an empty payload does not repeat a nil one")
+func repeatsShown(s *session) {
+	s.create(keyA, keyB, keyRival)
+	first, fresh := event("first", keyA, keyB).once("key").ordered("k").labelled(label("n", "v")), bare(acme, "fresh").once("fresh key")
+	first.ContentType, first.Extra, fresh.Payload = "text/plain", []byte("extra"), []byte("fresh")
+	s.append(first, event("first", keyRival), event("other", keyA))
+	s.edit(keyRival, "first", cancel)
+	s.edit(keyA, "other", cancel)
+	s.edit(keyA, "first", kill)
+
+	again := []entry{bare(acme, "first"), bare(acme, "x").once("key")}
+	_, seen := s.repeat(again[0], again[1], fresh, bare(acme, "fresh"), bare(acme, "y").once("fresh key"))
+	same(s, 8, "what Repeat was shown", seen, []shown{{First: first.Event}, {First: first.Event}, {}, {First: fresh.Event}, {First: fresh.Event}})
+	s.edit(keyB, "first", cancel)
+	_, seen = s.repeat(again...)
+	same(s, 8, "with a delivery cancelled, what Repeat was shown", seen, []shown{{first.Event, true}, {first.Event, true}})
+	s.edit(keyB, "first", requeue)
+	_, seen = s.repeat(again...)
+	same(s, 8, "with that delivery replayed, what Repeat was shown", seen, []shown{{First: first.Event}, {First: first.Event}})
 }
 
 func concurrentRepeats(s *session) {
@@ -171,11 +193,17 @@ func concurrentRepeats(s *session) {
 				}
 				return event(name, keyA)
 			})
-			if i%2 == 0 {
-				results[i] = s.append(pair...)
-			} else {
-				results[i] = reversed(s.append(reversed(pair)...))
+			if i%2 == 1 {
+				slices.Reverse(pair)
 			}
+			appended, seen := s.repeat(pair...)
+			for n, a := range appended {
+				s.expect(8, !a.Duplicate || seen[n].First.ID == a.ID, "a repeat of %q was not shown to Repeat with that event", a.ID)
+			}
+			if i%2 == 1 {
+				slices.Reverse(appended)
+			}
+			results[i] = appended
 		})
 		for n := range 2 {
 			reports := pluck(results, func(r []store.Appended) store.Appended { return r[n] })
@@ -188,18 +216,17 @@ func concurrentRepeats(s *session) {
 	}
 	same(s, 8, "the number of events", len(s.events(acme)), 2*rounds)
 	same(s, 8, "the number of deliveries", len(s.allDeliveries()), 2*rounds)
+	same(s, 20, "after concurrent repeats, the usage", s.used(acme), store.Usage{Events: 2 * rounds})
 }
 
 func routing(s *session) {
 	a, b, c, upper := endpointAt(keyA), endpointAt(keyB), endpointAt(keyC), endpointAt(store.Key{Tenant: acme, ID: "Z"})
 	a.Paused, b.DisabledReason, c.DeletedAt = true, "broken", past(0)
 	s.put(b, c, a, upper, endpointAt(keyRival))
-	settings := store.Settings{Suspended: true, Extra: []byte("acme")}
-	s.settings(store.SettingsRequest{Tenant: acme, Apply: replacing(settings)})
-	s.settings(store.SettingsRequest{StoreWide: true, Apply: replacing(store.Settings{Extra: []byte("store")})})
+	settings := s.set(acme, store.Settings{Suspended: true, Extra: []byte("acme")})
 
 	sees := func(what string, r store.Routing, settings store.Settings, endpoints ...store.Endpoint) {
-		same(s, 9, "Routing "+what, r, store.Routing{Now: r.Now, Settings: settings, Endpoints: endpoints})
+		same(s, 9, "Routing "+what, r, store.Routing{Now: r.Now, Settings: settings, Endpoints: endpoints, Version: r.Version})
 	}
 	_, seen := s.route(bare(acme, "1"), bare(keyRival.Tenant, "2"), bare("", "3"), bare(acme, "4"))
 	sees("of the first tenant", seen[0], settings, upper, a, b)
@@ -219,13 +246,53 @@ func routing(s *session) {
 	c.DeletedAt = endpointAt(keyC).DeletedAt
 	s.put(c)
 	sees("after PutEndpoint", route(), settings, upper, a, b, c)
-	a.Failures, b.DeletedAt = 3, future(0)
+	a.Extra, b.DeletedAt = []byte("edited"), future(0)
 	for _, e := range []store.Endpoint{a, b} {
 		s.apply(func(store.View) store.Change { return store.Change{Endpoint: e} }, store.Target{Key: e.Key()})
 	}
 	sees("after Update", route(), settings, upper, a, c)
-	s.settings(store.SettingsRequest{Tenant: acme, Apply: replacing(store.Settings{})})
+	s.set(acme, store.Settings{})
 	sees("after Settings", route(), store.Settings{}, upper, a, c)
 	s.eraseAll(acme, plenty)
 	sees("after Erase", route(), store.Settings{})
+
+	// A Version that counts changes would come round again.
+	for n := range 12 {
+		a.Extra = fmt.Append(nil, "back ", n)
+		s.put(a)
+		sees("of a tenant that is back after Erase", route(), store.Settings{}, a)
+	}
+}
+
+// routingDuringChanges is aimed at caches that a slow reader fills with what is stale.
+func routingDuringChanges(s *session) {
+	const changes, readers = 24, 3
+	// The lengths of the two Extras add up to the number of changes so far.
+	var committed, events atomic.Int64
+	endpoint, settings := store.Endpoint{Tenant: acme, ID: keyA.ID}, store.Settings{}
+	s.put(endpoint)
+	look := func() {
+		want := committed.Load()
+		_, seen := s.route(bare(acme, fmt.Sprint("e", events.Add(1))))
+		same(s, 9, "the keys of Routing.Endpoints", keysOf(seen[0].Endpoints), []store.Key{keyA})
+		got := int64(len(seen[0].Endpoints[0].Extra) + len(seen[0].Settings.Extra))
+		s.expect(9, got >= want, "Route saw %d changes, but %d were committed before Append began", got, want)
+	}
+	for n := range changes {
+		s.together(func() {
+			switch n % 3 {
+			case 0:
+				settings.Extra = make([]byte, len(settings.Extra)+1)
+				s.set(acme, settings)
+			case 1:
+				endpoint.Extra = make([]byte, len(endpoint.Extra)+1)
+				s.put(endpoint)
+			case 2:
+				endpoint.Extra = make([]byte, len(endpoint.Extra)+1)
+				s.apply(func(store.View) store.Change { return store.Change{Endpoint: endpoint} }, store.Target{Key: keyA})
+			}
+			committed.Add(1)
+			look()
+		}, func() { s.each(readers, func(int) { look() }) })
+	}
 }

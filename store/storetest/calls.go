@@ -32,45 +32,76 @@ func endedContext(s *session) {
 	s.append(event("waiting", keyA), event("prunable", keyA).with(kill))
 	before := s.snapshot(acme)
 
-	cancelled, cancel := context.WithCancel(s.ctx)
-	cancel()
-	expired, cancel := context.WithDeadline(s.ctx, time.Time{})
-	defer cancel()
-	claimDue := func(v store.View) store.Change { return changed(v, v.Due, claim) }
+	cancelled, stop := context.WithCancel(s.ctx)
+	stop()
+	expired, stop := context.WithDeadline(s.ctx, time.Time{})
+	defer stop()
+	pinger, pings := s.store.Store.(store.Pinger)
+	if pings {
+		s.must("Ping", pinger.Ping(s.ctx))
+	}
 	for _, ctx := range []context.Context{cancelled, expired} {
-		for method, err := range map[string]error{
+		errs := map[string]error{
 			"Append":           errOf(s.store.Append(ctx, appendRequest(event("new", keyA)))),
 			"Ready":            errOf(s.store.Ready(ctx, store.ReadyQuery{Limit: 1})),
 			"Update":           errOf(s.store.Update(ctx, updateRequest(claimDue, store.Target{Key: keyA, Due: 1}))),
 			"PutEndpoint":      s.store.PutEndpoint(ctx, putRequest(endpointAt(keyB))),
 			"Settings (read)":  errOf(s.store.Settings(ctx, store.SettingsRequest{Tenant: acme})),
-			"Settings (write)": errOf(s.store.Settings(ctx, store.SettingsRequest{Tenant: acme, Apply: replacing(store.Settings{Suspended: true})})),
+			"Settings (write)": errOf(s.store.Settings(ctx, settingsRequest(acme, store.Settings{Suspended: true}))),
 			"Endpoints":        errOf(s.store.Endpoints(ctx, store.EndpointQuery{Tenant: acme, Limit: 1})),
 			"Deliveries":       errOf(s.store.Deliveries(ctx, store.DeliveryQuery{Tenant: acme, Limit: 1})),
 			"Attempts":         errOf(s.store.Attempts(ctx, store.AttemptQuery{Tenant: acme, EndpointID: keyA.ID, Limit: 1})),
 			"Events":           errOf(s.store.Events(ctx, store.EventQuery{Tenant: acme, Limit: 1})),
 			"Count":            errOf(s.store.Count(ctx, store.CountQuery{Tenant: acme})),
-			"Prune":            errOf(s.store.Prune(ctx, store.PruneRequest{Limit: plenty})),
+			"Prune":            errOf(s.store.Prune(ctx, store.PruneRequest{Tenant: acme, Limit: plenty, Expired: always})),
+			"Record (read)":    errOf(s.store.Record(ctx, store.RecordRequest{Name: "r"})),
+			"Record (write)":   errOf(s.store.Record(ctx, recordRequest(store.Record{Name: "r", Value: []byte("v")}))),
+			"Records":          errOf(s.store.Records(ctx, store.RecordQuery{Limit: 1})),
+			"Tenants":          errOf(s.store.Tenants(ctx, store.TenantQuery{Limit: 1})),
+			"FindEvents":       errOf(s.store.FindEvents(ctx, store.FindQuery{Tenant: acme, IDs: []string{"waiting"}, Limit: 1})),
+			"Backlogs":         errOf(s.store.Backlogs(ctx, store.BacklogQuery{Limit: 1})),
+			"Trail":            errOf(s.store.Trail(ctx, store.TrailQuery{Tenant: acme, Limit: 1})),
+			"Usage":            errOf(s.store.Usage(ctx, store.UsageQuery{Tenant: acme, Limit: 1})),
+			"Sweep":            errOf(s.store.Sweep(ctx, store.SweepRequest{UsageAge: time.Microsecond, Limit: 1})),
+			"EraseEvents":      errOf(s.store.EraseEvents(ctx, store.EraseEventsRequest{Tenant: acme, IDs: []string{"waiting"}, Limit: 1})),
 			"Erase":            errOf(s.store.Erase(ctx, store.EraseRequest{Tenant: acme, Limit: plenty})),
-		} {
+		}
+		if pings {
+			errs["Ping"] = pinger.Ping(ctx)
+		}
+		for method, err := range errs {
 			s.expect(1, errors.Is(err, ctx.Err()), "%s returned %v, want its context's error: %v", method, err, ctx.Err())
 		}
 	}
 	s.create(keyRival) // A write that was queued in spite of its context lands before this one.
 	same(s, 1, "after calls whose context had ended, the tenant", s.snapshot(acme), before)
+	same(s, 1, "after calls whose context had ended, the records", s.records(store.RecordQuery{}), nil)
 }
 
+// watcherStops asks nothing of the hints themselves, which may be lost or false.
 func watcherStops(s *session) {
 	watcher, ok := s.store.Store.(store.Watcher)
 	if !ok {
 		return
 	}
-	ctx, cancel := context.WithCancel(s.ctx)
-	s.together(func() { watcher.Watch(ctx, func() {}) }, func() {
-		defer cancel()
-		s.create(keyA)
-		s.append(event("e", keyA))
+	s.create(keyA)
+	ctx, stop := context.WithCancel(s.ctx)
+	c := &call{session: s, callback: "Watch's wake"}
+	s.together(func() {
+		defer c.returned.Store(true)
+		watcher.Watch(ctx, func(keys []store.Key) {
+			clear(keys)
+			c.callbackEnded()
+		})
+	}, func() {
+		defer stop()
+		for n := range 5 {
+			s.append(event(fmt.Sprint("e", n), keyA))
+			dawdle()
+		}
 	})
+	s.append(event("after", keyA))
+	s.listed(4, "after wake overwrote the keys that it was given", keyA)
 }
 
 func wholeWrites(s *session) {
@@ -100,17 +131,17 @@ func cancelledMidway(s *session) {
 		// Some calls are cancelled by their own callback, and the others from
 		// outside, perhaps while they wait their turn.
 		attempt := func(call func(ctx context.Context, midway func()) error) (ok bool) {
-			ctx, cancel := context.WithCancel(s.ctx)
-			defer cancel()
+			ctx, stop := context.WithCancel(s.ctx)
+			defer stop()
 			s.together(func() {
 				ok = call(ctx, func() {
-					cancel()
+					stop()
 					dawdle()
 				}) == nil
 			}, func() {
 				if i%2 == 0 {
 					dawdle()
-					cancel()
+					stop()
 				}
 			})
 			return ok
@@ -126,7 +157,7 @@ func cancelledMidway(s *session) {
 			return errOf(s.store.Update(ctx, updateRequest(func(v store.View) store.Change {
 				midway()
 				v.Endpoint.Failures++
-				return unchanged(v)
+				return store.Change{Endpoint: v.Endpoint, Trail: []store.TrailEntry{note(v.Endpoint.ID, "raised")}}
 			}, store.Target{Key: keyA}, store.Target{Key: keyB})))
 		})
 	})
@@ -134,6 +165,7 @@ func cancelledMidway(s *session) {
 	failures := pluck(s.apply(unchanged, store.Target{Key: keyA}, store.Target{Key: keyB}),
 		func(v store.View) int { return v.Endpoint.Failures })
 	same(s, 2, "Failures, which each Update raised on both endpoints", failures, reversed(failures))
+	same(s, 19, "the number of entries that cancelled Updates left in the trail", len(s.notes(acme, "")), failures[0]+failures[1])
 	stored := eventIDs(s.allDeliveries())
 	for i, ok := range acknowledged {
 		n := len(filter(stored, func(id string) bool { return id == fmt.Sprint(i, "x") || id == fmt.Sprint(i, "y") }))
@@ -146,8 +178,6 @@ func failedNeighbours(s *session) {
 	const callers, rounds = 9, 4
 	s.create(keyA)
 	s.append(event("first", keyA))
-	clash := event("first", keyA)
-	clash.Type = "other"
 
 	want := []string{"first"}
 	for round := range rounds {
@@ -157,7 +187,7 @@ func failedNeighbours(s *session) {
 			case 0:
 				s.append(event(id(i), keyA))
 			case 1:
-				s.conflicts("an event that clashes", event(id(i), keyA), clash)
+				s.refuseRepeats(event(id(i), keyA), event("first", keyA))
 			case 2:
 				s.refuseLast(event(id(i), keyA), event(id(i)+"z", keyA))
 			}
@@ -169,6 +199,14 @@ func failedNeighbours(s *session) {
 	slices.Sort(want)
 	same(s, 2, "the events stored", slices.Sorted(slices.Values(s.eventIDs(acme))), want)
 	same(s, 2, "the deliveries stored", slices.Sorted(slices.Values(eventIDs(s.allDeliveries()))), want)
+	same(s, 20, "after Appends that failed, the usage", s.used(acme), store.Usage{Events: len(want)})
+}
+
+// refuseRepeats appends events, of which one is a repeat, with a Repeat that fails.
+func (s *session) refuseRepeats(entries ...entry) {
+	req := appendRequest(entries...)
+	req.Repeat = func(int, *store.Event, bool) error { return errRefused }
+	s.refused("Append", errOf(s.store.Append(s.ctx, req)))
 }
 
 // refuseLast appends events with a Route that fails for the last of them.
@@ -184,27 +222,43 @@ func (s *session) refuseLast(entries ...entry) {
 func callbackErrors(s *session) {
 	s.create(keyA)
 	s.append(event("waiting", keyA))
-	before := s.snapshot(acme)
+	before, trail := s.snapshot(acme), []store.TrailEntry{note("", "refused")}
 
 	s.refuseLast(event("x", keyA).once("key"), event("y", keyA))
-	s.refused("Update", errOf(s.store.Update(s.ctx, store.UpdateRequest{
-		Targets: []store.Target{{Key: keyA, Due: 1}},
-		Apply: func(_ time.Time, views []store.View) ([]store.Change, error) {
-			return pluck(views, func(v store.View) store.Change {
-				v.Endpoint.Paused = true
-				return logged(changed(v, v.Due, claim))
-			}), errRefused
-		},
-	})))
-	s.slot(keyB)
-	s.refused("Settings", errOf(s.store.Settings(s.ctx, store.SettingsRequest{
-		Tenant: acme,
-		Apply:  func(store.Settings) (store.Settings, error) { return store.Settings{Suspended: true}, errRefused },
-	})))
+	s.refuseRepeats(event("x", keyA).once("key"), event("waiting", keyA))
+	s.refuseRepeats(event("x", keyA).once("key"), event("y", keyA).once("key"))
+	s.refuseLast(bare("new", "x"))
+	for _, outcome := range []edit{claim, kill} {
+		s.refused("Update", errOf(s.store.Update(s.ctx, store.UpdateRequest{
+			Targets: []store.Target{{Key: keyA, Due: 1}},
+			Apply: func(_ time.Time, views []store.View) ([]store.Change, error) {
+				return pluck(views, func(v store.View) store.Change {
+					c := logged(changed(v, v.Due, outcome))
+					c.Endpoint.Paused, c.Trail = true, trail
+					return c
+				}), errRefused
+			},
+		})))
+	}
+	for _, tenant := range []string{acme, "new"} {
+		s.slot(store.Key{Tenant: tenant, ID: "b"})
+		s.refused("Settings", errOf(s.store.Settings(s.ctx, store.SettingsRequest{
+			Tenant: tenant,
+			Apply: func(time.Time, store.Settings) (store.Settings, []store.TrailEntry, error) {
+				return store.Settings{Suspended: true}, trail, errRefused
+			},
+		})))
+	}
+	s.refused("Record", errOf(s.store.Record(s.ctx, store.RecordRequest{Name: "r", Apply: func(time.Time, store.Record) (store.Record, error) {
+		return store.Record{Name: "r", Value: []byte("v")}, errRefused
+	}})))
 
+	same(s, 19, "after callbacks that failed, the trail", kindsOf(s.trail(store.TrailQuery{AllTenants: true})), nil)
 	same(s, 3, "after callbacks that failed, the tenant", s.snapshot(acme), before)
+	same(s, 3, "after callbacks that failed, the tenants", s.tenants(store.TenantQuery{}), []store.Tenant{{ID: acme}})
+	same(s, 3, "after a callback that failed, the records", s.records(store.RecordQuery{}), nil)
 	s.listed(3, "after an Update whose callback failed", keyA)
-	s.expect(3, !s.append(event("x", keyA).once("key"))[0].Duplicate, "an Append whose Route failed kept an id or a key")
+	s.expect(3, !s.append(event("x", keyA).once("key"))[0].Duplicate, "an Append whose callback failed kept an id or a key")
 }
 
 func oneClock(s *session) {
@@ -219,7 +273,7 @@ func oneClock(s *session) {
 		last, lastSource = now, source
 	}
 	for round := range 2 {
-		read("ReadyResult.Now", s.ready(store.ReadyQuery{}).Now)
+		read("ReadyResult.Now", s.now())
 		read("Slot.Now", s.slot(keyA).Now)
 		_, routings := s.route(bare(acme, fmt.Sprint("e", round)))
 		read("Routing.Now", routings[0].Now)
@@ -232,5 +286,23 @@ func oneClock(s *session) {
 		counts, err := s.store.Count(s.ctx, store.CountQuery{Tenant: acme})
 		s.must("Count", err)
 		read("Counts.Now", counts.Now)
+		read("BacklogsResult.Now", s.backlogs(store.BacklogQuery{Limit: 1}).Now)
+		s.settings(store.SettingsRequest{Apply: func(now time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
+			applied = now
+			return old, nil, nil
+		}})
+		read("the now of Settings' Apply", applied)
+		s.record(store.RecordRequest{Name: "r", Apply: func(now time.Time, old store.Record) (store.Record, error) {
+			applied = now
+			return old, nil
+		}})
+		read("the now of Record's Apply", applied)
+		pruned, err := s.store.Prune(s.ctx, store.PruneRequest{Tenant: acme, Limit: 1, Expired: func(now time.Time, _ store.Candidate) bool {
+			applied = now
+			return true
+		}})
+		s.must("Prune", err)
+		read("Expired's now", applied)
+		read("PruneResult.Now", pruned.Now)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/outhook/outhook/store"
 )
@@ -11,8 +12,8 @@ import (
 var endpointChecks = []check{
 	{15, "PutEndpoint shows its slot and keeps the queue", putEndpoint},
 	{15, "concurrent PutEndpoints count exactly", concurrentPuts},
-	{15, "each tenant and the store have a settings record", settingsRecords},
-	{15, "concurrent Settings calls lose nothing", concurrentSettings},
+	{15, "concurrent Settings and Record calls lose nothing", concurrentSettings},
+	{15, "a record exists while it has a value and has not expired", recordLife},
 }
 
 // existing returns what is stored under a key, deleted or not: one endpoint or
@@ -25,15 +26,15 @@ func (s *session) existing(key store.Key) []store.Endpoint {
 }
 
 // countInSlot returns a Build that raises Failures, from 0 in an empty slot.
-func countInSlot(key store.Key) func(store.Slot) (store.Endpoint, error) {
-	return func(slot store.Slot) (store.Endpoint, error) {
+func countInSlot(key store.Key) func(store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+	return func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
 		dawdle()
 		e := endpointAt(key)
 		if slot.Existing != nil {
 			e = *slot.Existing
 		}
 		e.Failures++
-		return e, nil
+		return e, nil, nil
 	}
 }
 
@@ -61,6 +62,8 @@ func putEndpoint(s *session) {
 	s.create(keyA)
 	same(s, 15, "after an endpoint was replaced and put back, the tenant", s.snapshot(acme), before)
 	s.listed(11, "after an endpoint was replaced and put back", keyA)
+	same(s, 15, "after an endpoint was replaced and put back, View.Leases", s.view(store.Target{Key: keyA}).Leases,
+		[]store.Lease{leaseOf(s.delivery(keyA, "sent"))})
 
 	s.apply(func(store.View) store.Change { return store.Change{Endpoint: deleted} }, store.Target{Key: keyA})
 	counts("with one of two deleted by Update", keyC, 1)
@@ -72,18 +75,18 @@ func concurrentPuts(s *session) {
 		tenant := fmt.Sprint("capped", n)
 		s.each(callers, func(i int) {
 			key := store.Key{Tenant: tenant, ID: fmt.Sprint("ep", i)}
-			err := s.store.PutEndpoint(s.ctx, store.PutEndpointRequest{Key: key, Count: true, Build: func(slot store.Slot) (store.Endpoint, error) {
+			err := s.store.PutEndpoint(s.ctx, store.PutEndpointRequest{Key: key, Count: true, Build: func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
 				dawdle()
 				if slot.Count >= allowed {
-					return store.Endpoint{}, errRefused
+					return store.Endpoint{}, nil, errRefused
 				}
-				return store.Endpoint{Tenant: key.Tenant, ID: key.ID, Failures: slot.Count}, nil
+				return store.Endpoint{Tenant: key.Tenant, ID: key.ID, Extra: fmt.Append(nil, slot.Count)}, nil, nil
 			}})
 			if !errors.Is(err, errRefused) {
 				s.must("PutEndpoint", err)
 			}
 		})
-		seen := pluck(s.endpoints(store.EndpointQuery{Tenant: tenant}), func(e store.Endpoint) string { return fmt.Sprint(e.Failures) })
+		seen := pluck(s.endpoints(store.EndpointQuery{Tenant: tenant}), func(e store.Endpoint) string { return string(e.Extra) })
 		slices.Sort(seen)
 		same(s, 15, "the Slot.Count that each endpoint saw, with room for 5", seen, []string{"0", "1", "2", "3", "4"})
 
@@ -96,39 +99,70 @@ func concurrentPuts(s *session) {
 	}
 }
 
-// settingsRecordNames select three records that are easily mixed up.
-var settingsRecordNames = []store.SettingsRequest{{StoreWide: true}, {Tenant: ""}, {Tenant: acme}}
-
-func settingsRecords(s *session) {
-	want := make([]store.Settings, len(settingsRecordNames))
-	for _, next := range []store.Settings{{Suspended: true, Extra: []byte("first")}, {Extra: []byte("second")}, {}} {
-		for i, req := range settingsRecordNames {
-			var seen store.Settings
-			req.Apply = func(old store.Settings) (store.Settings, error) {
-				seen = old
-				return next, nil
+func concurrentSettings(s *session) {
+	const callers, rounds = 5, 3
+	grown := func(b []byte) []byte {
+		dawdle()
+		return slices.Concat(b, []byte("+"))
+	}
+	// At first there is no row to lock, or one that has expired.
+	s.record(recordRequest(store.Record{Name: "expired", Value: []byte("old"), ExpiresAt: past(0)}))
+	for _, name := range []string{acme, "expired"} {
+		s.each(callers, func(int) {
+			for range rounds {
+				s.settings(store.SettingsRequest{Tenant: name, Apply: func(_ time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
+					return store.Settings{Extra: grown(old.Extra)}, nil, nil
+				}})
 			}
-			same(s, 15, "what Settings returns", s.settings(req), next)
-			same(s, 15, "what Apply is given", seen, want[i])
-			want[i] = next
-			same(s, 15, "the settings of the store, the empty tenant and acme", pluck(settingsRecordNames, s.settings), want)
-		}
+		})
+		s.each(callers, func(int) {
+			for range rounds {
+				s.record(store.RecordRequest{Name: name, Apply: func(_ time.Time, old store.Record) (store.Record, error) {
+					return store.Record{Name: name, Value: grown(old.Value)}, nil
+				}})
+			}
+		})
+		same(s, 15, "the length of Extra, which each call raised by one", len(s.settings(store.SettingsRequest{Tenant: name}).Extra), callers*rounds)
+		same(s, 15, "the length of Value, which each call raised by one", len(s.record(store.RecordRequest{Name: name}).Value), callers*rounds)
 	}
 }
 
-func concurrentSettings(s *session) {
-	const callers, rounds = 5, 3
-	for _, read := range settingsRecordNames {
-		grow := read
-		grow.Apply = func(old store.Settings) (store.Settings, error) {
-			dawdle()
-			return store.Settings{Extra: slices.Concat(old.Extra, []byte("+"))}, nil
+func recordLife(s *session) {
+	const name = "policy"
+	absent := store.Record{Name: name}
+	stands := func(when string, want store.Record) {
+		same(s, 15, when+", the record", s.record(store.RecordRequest{Name: name}), want)
+		same(s, 16, when+", Records", s.records(store.RecordQuery{}), filter([]store.Record{want}, func(r store.Record) bool { return len(r.Value) > 0 }))
+	}
+	stands("at first", absent)
+
+	want := absent
+	for _, c := range []struct {
+		value   string
+		expires time.Time
+		exists  bool
+	}{
+		{"first", future(0), true}, {"for ever", time.Time{}, true}, {"", future(0), false},
+		{"back", future(1), true}, {"expired", past(0), false}, {"again", time.Time{}, true},
+	} {
+		next, seen := store.Record{Name: name, Value: []byte(c.value), ExpiresAt: c.expires}, store.Record{}
+		got := s.record(store.RecordRequest{Name: name, Apply: func(_ time.Time, old store.Record) (store.Record, error) {
+			seen = old
+			return next, nil
+		}})
+		same(s, 15, "what Record's Apply is given", seen, want)
+		want = absent
+		if c.exists {
+			want = next
 		}
-		s.each(callers, func(int) {
-			for range rounds {
-				s.settings(grow)
-			}
-		})
-		same(s, 15, "the length of Extra, which each call raised by one", len(s.settings(read).Extra), callers*rounds)
+		when := fmt.Sprintf("with Value %q and ExpiresAt %v", c.value, c.expires)
+		same(s, 15, when+", what Record returns", got, want)
+		stands(when, want)
+	}
+
+	soon := s.now().Add(20 * time.Millisecond)
+	s.record(recordRequest(store.Record{Name: name, Value: []byte("brief"), ExpiresAt: soon}))
+	if s.await(soon) {
+		stands("once ExpiresAt has come", absent)
 	}
 }

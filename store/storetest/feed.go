@@ -26,11 +26,11 @@ func feedPages(s *session) {
 	whole := s.follow(store.EventQuery{Tenant: acme})
 	all := whole.Events
 	same(s, 17, "the feed", feedIDs(all), ids)
-	same(s, 19, "with nothing pruned, Removed", whole.Removed, store.Removed{})
+	same(s, 21, "with nothing pruned, Removed", whole.Removed, store.Removed{})
 
 	second, fifth := all[1].CreatedAt, all[4].CreatedAt
 	for _, q := range []store.EventQuery{
-		{}, {After: all[2].Position}, {After: whole.Next}, {After: 1 << 50},
+		{}, {After: all[2].Position}, {After: whole.Next}, {After: 1 << 62},
 		{Since: second}, {Since: second.Add(time.Microsecond)}, {Until: fifth}, {Until: fifth.Add(time.Microsecond)},
 		{Since: second, Until: fifth, After: all[1].Position}, {Since: future(0)}, {Until: past(0)},
 	} {
@@ -43,12 +43,7 @@ func feedPages(s *session) {
 		}
 	}
 
-	// This event has not been read from the feed, so it may have no position.
 	s.append(bare(acme, "new"))
-	res, err := s.store.Events(s.ctx, store.EventQuery{Tenant: acme, ID: "new", Since: future(0), Until: past(0), After: 1 << 50, Limit: 1})
-	s.must("Events", err)
-	same(s, 17, "Events with an ID, which overrides the other filters", feedIDs(res.Events), []string{"new"})
-	same(s, 17, "Events with an unknown ID", s.lookup(acme, "unknown"), nil)
 	same(s, 17, "the feed, resumed from its end", feedIDs(s.follow(store.EventQuery{Tenant: acme, After: whole.Next}).Events), []string{"new"})
 }
 
@@ -107,8 +102,10 @@ func neverReused(s *session) {
 	}
 	add("first")
 	add("second")
-	s.pruneAll(store.PruneRequest{})
+	s.pruneAll(plenty)
 	add("after Prune")
+	s.eraseIDs("after Prune")
+	add("after EraseEvents")
 	s.eraseAll(acme, plenty)
 	add("after Erase")
 }

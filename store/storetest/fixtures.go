@@ -13,6 +13,9 @@ import (
 // plenty is a limit that only the checks of long listings reach.
 const plenty = 1000
 
+// beyondSeqs is above every Seq.
+const beyondSeqs = 1 << 53
+
 // acme is the tenant of checks that need only one, and a, b and c are its
 // endpoints.
 const acme = "acme"
@@ -33,17 +36,22 @@ var statuses = []store.Status{
 var errRefused = errors.New("storetest: the callback refused")
 
 // past and future are long before and after any store's now. Both rise with n.
-func past(n int) time.Time   { return time.Date(2001, 1, 1, 0, 0, n, 0, time.UTC) }
-func future(n int) time.Time { return time.Date(2201, 1, 1, 0, 0, n, 0, time.UTC) }
+func past(n int) time.Time   { return time.Date(2001, 1, 1, n, 0, 0, 0, time.UTC) }
+func future(n int) time.Time { return time.Date(2201, 1, 1, n, 0, 0, 0, time.UTC) }
 
 func endpointAt(key store.Key) store.Endpoint {
 	return store.Endpoint{Tenant: key.Tenant, ID: key.ID, CreatedAt: past(0), Extra: []byte("endpoint")}
 }
 
+func deletedAt(key store.Key, at time.Time) store.Endpoint {
+	e := endpointAt(key)
+	e.DeletedAt = at
+	return e
+}
+
 // entry is an event to append, with the deliveries that Route returns for it.
 type entry struct {
 	store.Event
-	labels     []store.Label
 	deliveries []store.Delivery
 }
 
@@ -72,6 +80,15 @@ func deliveryID(key store.Key, eventID string) string {
 
 func (e entry) ordered(key string) entry {
 	e.OrderingKey = key
+	return e.with(func(d *store.Delivery) { d.OrderingKey = key })
+}
+
+func label(name, value string) store.Label { return store.Label{Name: name, Value: value} }
+
+func (e entry) labelled(labels ...store.Label) entry {
+	e.Labels = slices.SortedFunc(slices.Values(labels), func(a, b store.Label) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Value, b.Value))
+	})
 	return e
 }
 
@@ -92,21 +109,17 @@ func (e entry) stored(seq int64, now time.Time) entry {
 	e.Seq, e.CreatedAt = seq, now
 	return e.with(func(d *store.Delivery) {
 		d.Tenant, d.CreatedAt = e.Tenant, now
-		d.EventSeq, d.EventID, d.EventType, d.OrderingKey = seq, e.ID, e.Type, e.OrderingKey
+		d.EventSeq, d.EventID, d.EventType = seq, e.ID, e.Type
 	})
 }
 
 func appendRequest(entries ...entry) store.AppendRequest {
-	req := store.AppendRequest{
+	return store.AppendRequest{
 		Events: pluck(entries, func(e entry) store.Event { return e.Event }),
 		Route: func(i int, _ store.Routing) ([]store.Delivery, error) {
 			return slices.Clone(entries[i].deliveries), nil
 		},
 	}
-	if slices.ContainsFunc(entries, func(e entry) bool { return len(e.labels) > 0 }) {
-		req.Labels = pluck(entries, func(e entry) []store.Label { return e.labels })
-	}
-	return req
 }
 
 // routedAfter has a request call before each time that it is asked to route.
@@ -129,24 +142,35 @@ func edited(d store.Delivery, edits ...edit) store.Delivery {
 	return d
 }
 
-func become(status store.Status) edit { return func(d *store.Delivery) { d.Status = status } }
-func due(at time.Time) edit           { return func(d *store.Delivery) { d.DueAt = at } }
-func updated(at time.Time) edit       { return func(d *store.Delivery) { d.UpdatedAt = at } }
+// become gives a delivery a status other than in flight.
+func become(status store.Status) edit {
+	return func(d *store.Delivery) { d.Status, d.Lease = status, 0 }
+}
+
+func due(at time.Time) edit     { return func(d *store.Delivery) { d.DueAt = at } }
+func updated(at time.Time) edit { return func(d *store.Delivery) { d.UpdatedAt = at } }
 
 var (
 	succeed = become(store.StatusSucceeded)
 	kill    = become(store.StatusDead)
+	cancel  = become(store.StatusCancelled)
 )
 
-// claim puts a delivery in flight, with a lease that does not end.
+// claim puts a pending delivery in flight, with a lease that does not run out.
 func claim(d *store.Delivery) {
-	d.Status, d.DueAt = store.StatusInFlight, future(0)
-	d.Lease++
 	d.Attempts++
+	d.Status, d.DueAt, d.Lease = store.StatusInFlight, future(0), int64(100+d.Attempts)
 }
 
 // requeue makes a delivery pending and due.
-func requeue(d *store.Delivery) { d.Status, d.DueAt = store.StatusPending, past(0) }
+func requeue(d *store.Delivery) { d.Status, d.DueAt, d.Lease = store.StatusPending, past(0), 0 }
+
+func isPending(d store.Delivery) bool { return d.Status == store.StatusPending }
+func inFlight(d store.Delivery) bool  { return d.Status == store.StatusInFlight }
+
+func leaseOf(d store.Delivery) store.Lease {
+	return store.Lease{Seq: d.Seq, OrderingKey: d.OrderingKey, Token: d.Lease, Until: d.DueAt}
+}
 
 func attemptAt(d store.Delivery, number int) store.Attempt {
 	return store.Attempt{
@@ -165,10 +189,27 @@ func changed(v store.View, deliveries []store.Delivery, edits ...edit) store.Cha
 
 func unchanged(v store.View) store.Change { return store.Change{Endpoint: v.Endpoint} }
 
-// logged adds an attempt for each delivery of a change.
+func claimDue(v store.View) store.Change { return changed(v, v.Due, claim) }
+
+// logged adds an attempt for each delivery of a change that may have one.
 func logged(c store.Change) store.Change {
-	c.Attempts = pluck(c.Deliveries, func(d store.Delivery) store.Attempt { return attemptAt(d, d.Attempts) })
+	for _, d := range c.Deliveries {
+		if !inFlight(d) {
+			c.Attempts = append(c.Attempts, attemptAt(d, d.Attempts))
+		}
+	}
 	return c
+}
+
+// note returns an entry for the trail, with stale values in the fields that a store sets.
+func note(endpointID, kind string) store.TrailEntry {
+	return store.TrailEntry{Seq: 1, At: past(0), Tenant: "stale", EndpointID: endpointID, Actor: "ada", Kind: kind}
+}
+
+// noted returns an entry as a write must have stored it, but for its Seq.
+func noted(e store.TrailEntry, tenant string, now time.Time) store.TrailEntry {
+	e.Seq, e.Tenant, e.At = 0, tenant, now
+	return e
 }
 
 // updateRequest returns the request that changes each view on its own.
@@ -178,13 +219,20 @@ func updateRequest(change func(store.View) store.Change, targets ...store.Target
 	}}
 }
 
-func putRequest(e store.Endpoint) store.PutEndpointRequest {
-	return store.PutEndpointRequest{Key: e.Key(), Build: func(store.Slot) (store.Endpoint, error) { return e, nil }}
+func putRequest(e store.Endpoint, trail ...store.TrailEntry) store.PutEndpointRequest {
+	return store.PutEndpointRequest{Key: e.Key(), Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+		return e, trail, nil
+	}}
 }
 
-// replacing returns the Apply that stores a settings record.
-func replacing(next store.Settings) func(store.Settings) (store.Settings, error) {
-	return func(store.Settings) (store.Settings, error) { return next, nil }
+func settingsRequest(tenant string, next store.Settings, trail ...store.TrailEntry) store.SettingsRequest {
+	return store.SettingsRequest{Tenant: tenant, Apply: func(time.Time, store.Settings) (store.Settings, []store.TrailEntry, error) {
+		return next, trail, nil
+	}}
+}
+
+func recordRequest(next store.Record) store.RecordRequest {
+	return store.RecordRequest{Name: next.Name, Apply: func(time.Time, store.Record) (store.Record, error) { return next, nil }}
 }
 
 func keyOf(d store.Delivery) store.Key { return store.Key{Tenant: d.Tenant, ID: d.EndpointID} }
@@ -212,4 +260,27 @@ func bySeq(deliveries []store.Delivery) []store.Delivery {
 
 func feedIDs(events []store.FeedEvent) []string {
 	return pluck(events, func(e store.FeedEvent) string { return e.ID })
+}
+
+func idsOf(events []store.Event) []string {
+	return pluck(events, func(e store.Event) string { return e.ID })
+}
+
+func kindsOf(trail []store.TrailEntry) []string {
+	return pluck(trail, func(e store.TrailEntry) string { return e.Kind })
+}
+
+func withoutSeq(attempts []store.Attempt) []store.Attempt {
+	return pluck(attempts, func(a store.Attempt) store.Attempt {
+		a.Seq = 0
+		return a
+	})
+}
+
+// withoutActivity returns endpoints as far as a Routing specifies them.
+func withoutActivity(endpoints []store.Endpoint) []store.Endpoint {
+	return pluck(endpoints, func(e store.Endpoint) store.Endpoint {
+		e.Activity = store.Activity{}
+		return e
+	})
 }

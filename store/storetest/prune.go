@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -10,105 +11,58 @@ import (
 )
 
 var pruneChecks = []check{
-	{19, "Prune removes only what is old and finished", pruneFinished},
-	{19, "Prune keeps to After and Limit", pruneBounds},
-	{19, "Prune removes deleted endpoints once they are empty", pruneEndpoints},
-	{19, "the feed says what Prune removed", pruneRecords},
-	{19, "pruners never remove what is being replayed", pruneAgainstReplays},
+	{21, "Prune removes what is finished and chosen", pruneFinished},
+	{21, "the feed says what Prune removed", pruneRecords},
+	{21, "pruners never remove what is being changed", pruneAgainstReplays},
+	{21, "removal that stops early for large events misses none", removeLarge},
+	{24, "Sweep removes deleted endpoints once they are empty", sweepEndpoints},
+	{24, "Sweep removes the trail and usage by their ages", sweepLedgers},
 }
 
-// aeon is an Age that no event has reached.
-const aeon = 100 * 365 * 24 * time.Hour
+func always(time.Time, store.Candidate) bool { return true }
 
 func pruneFinished(s *session) {
+	user := label("user", "u1")
 	s.create(keyA, keyB)
-	gone := []entry{bare(acme, "no deliveries").once("key"), event("finished", keyA, keyB), event("cancelled", keyA)}
-	kept := []entry{event("pending", keyA), event("in flight", keyA), event("half done", keyA, keyB), event("recent", keyA, keyB).with(kill)}
-	s.append(slices.Concat(kept[:2], gone, kept[2:])...)
+	s.append(event("pending", keyA), event("in flight", keyA), bare(acme, "no deliveries").once("key").labelled(user), bare("", "other"),
+		event("finished", keyA, keyB), event("cancelled", keyA), event("half done", keyA, keyB), event("recent", keyA, keyB).with(kill))
 	s.edit(keyA, "finished", succeed)
 	s.edit(keyB, "finished", kill, due(future(0)))
-	s.edit(keyA, "cancelled", become(store.StatusCancelled))
+	s.edit(keyA, "cancelled", cancel)
 	s.edit(keyA, "in flight", claim, due(past(0)))
 	s.edit(keyA, "half done", succeed)
 	s.edit(keyB, "recent", updated(future(0)))
-	want := s.snapshot(acme)
+	want, other := s.snapshot(acme), s.snapshot("")
 
-	same(s, 19, "Prune of events younger than Age: PruneResult", s.prune(store.PruneRequest{Age: aeon, Limit: 2}), store.PruneResult{})
-	same(s, 19, "after Prune of events younger than Age, the tenant", s.snapshot(acme), want)
-
-	removed := s.pruneAll(store.PruneRequest{})
-	keptIDs := pluck(kept, func(e entry) string { return e.ID })
-	same(s, 19, "the events left by Prune", s.eventIDs(acme), keptIDs)
-	same(s, 19, "PruneResult.Removed", removed, len(gone))
-	got := s.snapshot(acme)
-	want.Feed = filter(want.Feed, func(e store.FeedEvent) bool { return slices.Contains(keptIDs, e.ID) })
-	want.Deliveries = filter(want.Deliveries, func(d store.Delivery) bool { return slices.Contains(keptIDs, d.EventID) })
-	want.Attempts = filter(want.Attempts, func(a store.Attempt) bool { return slices.Contains(seqsOf(want.Deliveries), a.DeliverySeq) })
-	want.Counts, want.Removed = tally(want.Deliveries), got.Removed
-	same(s, 19, "after Prune, the tenant", got, want)
-
-	id := deliveryID(keyA, "finished")
-	same(s, 19, "a pruned event, by ID", s.lookup(acme, "finished"), nil)
-	same(s, 19, "a pruned delivery, by ID", s.deliveries(store.DeliveryQuery{Tenant: acme, ID: id}), nil)
-	same(s, 19, "a pruned delivery's attempts", s.attempts(store.AttemptQuery{Tenant: acme, DeliveryID: id}), nil)
-	for _, a := range s.append(bare(acme, "finished"), bare(acme, "new").once("key")) {
-		s.expect(19, !a.Duplicate, "the id or the key of a pruned event still counts as a repeat, of %q", a.ID)
-	}
-}
-
-func pruneBounds(s *session) {
-	const limit = 2
-	s.create(keyA)
 	// Those that stay count towards the limit, and must not stop the walk.
-	stays := []string{"before", "kept 1", "kept 2", "kept 3", "kept 4"}
-	after := s.append(bare(acme, "before"), event("kept 1", keyA), event("kept 2", keyA), event("kept 3", keyA),
-		bare(acme, "1"), bare(acme, "2"), bare(acme, "3"), event("kept 4", keyA), bare(acme, "4"))[0].Seq
+	examined := s.prune(store.PruneRequest{Tenant: acme, Limit: 2, Expired: func(time.Time, store.Candidate) bool { return false }})
+	same(s, 21, "the number of events that Prune examined", len(examined), len(want.Feed))
+	same(s, 21, "after a Prune that chose nothing, the tenant", s.snapshot(acme), want)
 
-	for left := s.events(acme); after != 0; {
-		ahead := filter(left, func(e store.Event) bool { return e.Seq > after })
-		res := s.prune(store.PruneRequest{After: after, Limit: limit})
-		now := s.events(acme)
-		same(s, 19, "PruneResult.Removed", res.Removed, len(left)-len(now))
-		for _, e := range ahead[min(limit, len(ahead)):] {
-			s.expect(19, slices.ContainsFunc(now, func(o store.Event) bool { return o.Seq == e.Seq }),
-				"Prune with After %d and Limit %d reached as far as event %q", after, limit, e.ID)
-		}
-		left, after = now, res.Next
-	}
-	same(s, 19, "the events left by Prune", s.eventIDs(acme), stays)
+	s.prune(store.PruneRequest{Tenant: acme, Limit: 2})
+	same(s, 21, "the events left by Prune", s.eventIDs(acme), []string{"pending", "in flight", "half done", "recent"})
+	same(s, 20, "after Prune, the usage", s.usage(store.UsageQuery{Tenant: acme}), want.Usage)
+	got := s.snapshot(acme)
+	want.Removed = got.Removed
+	same(s, 21, "after Prune, the tenant", got, want.without("no deliveries", "finished", "cancelled"))
+	same(s, 21, "after Prune, another tenant", s.snapshot(""), other)
+	s.prune(store.PruneRequest{Tenant: acme, Expired: always})
+	same(s, 21, "the events left by a Prune that chose all", s.eventIDs(acme), []string{"pending", "in flight", "half done"})
+	s.forgotten(21, "finished", "no deliveries", user)
 }
 
-func pruneEndpoints(s *session) {
-	const age = 1000 * time.Hour
-	now := s.ready(store.ReadyQuery{}).Now
-	deleted := func(id string, at time.Time) store.Endpoint {
-		e := endpointAt(store.Key{Tenant: acme, ID: id})
-		e.DeletedAt = at
-		return e
+// forgotten fails if anything is left of two events of acme's: one that was attempted
+// at a, and one with a label and the idempotency key "key".
+func (s *session) forgotten(rule int, attempted, labelled string, l store.Label) {
+	id := deliveryID(keyA, attempted)
+	same(s, rule, "a removed event, by ID", s.lookup(acme, attempted), nil)
+	same(s, rule, "a removed event, by key", s.find(store.FindQuery{Tenant: acme, IdempotencyKey: "key"}), nil)
+	same(s, rule, "a removed delivery, by ID", s.deliveries(store.DeliveryQuery{Tenant: acme, ID: id}), nil)
+	same(s, rule, "a removed delivery's attempts", s.attempts(store.AttemptQuery{Tenant: acme, DeliveryID: id}), nil)
+	for _, a := range s.append(bare(acme, labelled), bare(acme, "new").once("key")) {
+		s.expect(rule, !a.Duplicate, "the id or the key of a removed event still counts as a repeat, of %q", a.ID)
 	}
-	left := func(endpoints ...store.Endpoint) []store.Endpoint {
-		return filter(endpoints, func(e store.Endpoint) bool { return s.existing(e.Key()) != nil })
-	}
-	old := []store.Endpoint{deleted("old 1", past(0)), deleted("old 2", past(0)), deleted("old 3", now.Add(-age-time.Hour))}
-	live, recent := deleted("live", time.Time{}), deleted("recent", now.Add(-age+time.Hour))
-	busy, done := deleted(keyA.ID, past(0)), deleted(keyB.ID, past(0))
-	s.create(keyA, keyB)
-	s.append(event("waiting", keyA), event("dead", keyB).with(kill))
-	s.put(append([]store.Endpoint{live, recent, busy, done}, old...)...)
-
-	s.pruneAll(store.PruneRequest{Age: age, Limit: 2})
-	n := len(left(old...))
-	s.expect(19, n == 1 || n == 2, "Prune with Limit 2 left %d of 3 endpoints that were deleted long ago", n)
-	s.pruneAll(store.PruneRequest{Age: age})
-	same(s, 19, "the endpoints left by Prune, of those deleted long ago", keysOf(left(old...)), nil)
-	same(s, 19, "the endpoints left by Prune, of those in use or deleted lately", left(live, recent, busy, done), []store.Endpoint{live, recent, busy, done})
-
-	s.pruneAll(store.PruneRequest{})
-	s.pruneAll(store.PruneRequest{})
-	same(s, 19, "the endpoints left by Prune with no Age", keysOf(left(live, recent, busy, done)), []store.Key{live.Key(), keyA})
-	same(s, 19, "the views of a pruned endpoint", s.apply(unchanged, store.Target{Key: keyB}), nil)
-	s.idle("once it is pruned", keyB)
-	s.listed(11, "with a delivery left to a deleted endpoint", keyA)
+	same(s, rule, "a removed event, by label", s.find(store.FindQuery{Tenant: acme, Labels: []store.Label{l}}), nil)
 }
 
 func pruneRecords(s *session) {
@@ -120,24 +74,25 @@ func pruneRecords(s *session) {
 	read := s.follow(store.EventQuery{Tenant: acme})
 	same(s, 17, "the feed", feedIDs(read.Events), []string{"early", "1", "2", "kept"})
 
-	s.pruneAll(store.PruneRequest{})
+	s.pruneAll(plenty)
 	want := store.Removed{Count: 2, Position: read.Events[2].Position}
-	same(s, 19, "Removed", removed(acme), want)
-	same(s, 19, "Removed at the end of the feed", s.stretch(store.EventQuery{Tenant: acme, After: read.Next}).Removed, want)
-	same(s, 19, "another tenant's Removed", removed(""), store.Removed{})
+	same(s, 21, "Removed", removed(acme), want)
+	same(s, 21, "Removed at the end of the feed", s.stretch(store.EventQuery{Tenant: acme, After: read.Next}).Removed, want)
+	same(s, 21, "another tenant's Removed", removed(""), store.Removed{})
 	s.edit(keyA, "early", succeed)
-	s.pruneAll(store.PruneRequest{})
+	s.pruneAll(plenty)
 	want.Count++
-	same(s, 19, "after an earlier event was pruned too, Removed", removed(acme), want)
+	same(s, 21, "after an earlier event was pruned too, Removed", removed(acme), want)
 
 	s.append(bare(acme, "never read"), bare("", "never read"))
-	s.pruneAll(store.PruneRequest{})
+	s.prune(store.PruneRequest{Tenant: acme})
+	s.pruneAll(plenty)
 	got, other := removed(acme), removed("")
-	s.expect(19, got.Count == 4 && got.Position > read.Next,
+	s.expect(21, got.Count == 4 && got.Position > read.Next,
 		"after an unread event was pruned, Removed is %+v, want Count 4 and a Position beyond %d", got, read.Next)
-	s.expect(19, other.Count == 1 && other.Position > 0, "after a tenant's only event was pruned unread, Removed is %+v", other)
+	s.expect(21, other.Count == 1 && other.Position > 0, "after a tenant's only event was pruned unread, Removed is %+v", other)
 	end := s.stretch(store.EventQuery{Tenant: acme})
-	s.expect(19, end.More || end.Next >= got.Position, "at the end of the feed Next is %d, short of what was removed at %d", end.Next, got.Position)
+	s.expect(21, end.More || end.Next >= got.Position, "at the end of the feed Next is %d, short of what was removed at %d", end.Next, got.Position)
 
 	pruneUnderReader(s)
 }
@@ -151,13 +106,13 @@ func pruneUnderReader(s *session) {
 	}
 	s.append(batch...)
 	all := s.follow(store.EventQuery{Tenant: tenant}).Events
-	s.during(func() { s.pruneAll(store.PruneRequest{Limit: 2}) }, func() {
+	s.during(func() { s.pruneAll(2) }, func() {
 		res := s.stretch(store.EventQuery{Tenant: tenant})
 		lacks := filter(all, func(e store.FeedEvent) bool {
 			return (e.Position <= res.Next || !res.More) && !slices.Contains(feedIDs(res.Events), e.ID)
 		})
 		if n := len(lacks); n > 0 {
-			s.expect(19, res.Removed.Count >= int64(n) && res.Removed.Position >= lacks[n-1].Position,
+			s.expect(21, res.Removed.Count >= int64(n) && res.Removed.Position >= lacks[n-1].Position,
 				"a read lacks %d events, up to position %d, but its Removed is %+v", n, lacks[n-1].Position, res.Removed)
 		}
 	})
@@ -167,7 +122,7 @@ func pruneAgainstReplays(s *session) {
 	const rounds, perRound = 10, 4
 	s.create(keyA, keyB)
 	var removed atomic.Int64
-	pruner := func(i int) { removed.Add(int64(s.pruneAll(store.PruneRequest{Limit: nth([]int{plenty, 3}, i)}))) }
+	pruner := func(i int) { removed.Add(int64(s.pruneAll(nth([]int{plenty, 3}, i)))) }
 	for round := range rounds {
 		batch := make([]entry, perRound)
 		for n := range batch {
@@ -175,22 +130,21 @@ func pruneAgainstReplays(s *session) {
 		}
 		s.append(batch...)
 		all := s.allDeliveries()
-		same(s, 19, "the number of deliveries", len(all), 2*perRound)
-		deleted := endpointAt(keyC)
-		deleted.DeletedAt = past(0)
-		s.put(deleted)
+		same(s, 21, "the number of deliveries", len(all), 2*perRound)
 
-		// A replay that still finds its delivery must save the event.
+		// A change that still finds its delivery must save the event: by making it
+		// unfinished, or by voiding the answer of Expired.
+		change := nth([]edit{requeue, updated(future(0))}, round/2)
 		var replayed []string
 		replay := func(midway func()) {
 			for _, d := range []store.Delivery{all[len(all)-1], all[0]} {
 				replayed = append(replayed, eventIDs(s.applyOne(func(v store.View) store.Change {
 					midway()
-					return changed(v, v.Named, requeue)
+					return changed(v, v.Named, change)
 				}, store.Target{Key: keyOf(d), Named: []int64{d.Seq}}).Named)...)
 			}
 		}
-		prune := func() { s.together(func() { s.each(2, pruner) }, func() { s.create(keyC) }) }
+		prune := func() { s.each(2, pruner) }
 		if round%2 == 0 {
 			s.overlap(replay, prune)
 		} else {
@@ -199,13 +153,104 @@ func pruneAgainstReplays(s *session) {
 
 		pruner(0)
 		slices.Sort(replayed)
-		same(s, 19, "after replays raced with Prune, the events left", s.eventIDs(acme), replayed)
-		same(s, 19, "after replays raced with Prune, Count", s.count(store.CountQuery{Tenant: acme}).Dead, len(replayed))
-		same(s, 19, "an endpoint that was put back while Prune ran", s.existing(keyC), []store.Endpoint{endpointAt(keyC)})
-		s.apply(func(v store.View) store.Change { return changed(v, v.Due, succeed) },
-			store.Target{Key: keyA, Due: plenty}, store.Target{Key: keyB, Due: plenty})
+		same(s, 21, "after replays raced with Prune, the events left", s.eventIDs(acme), replayed)
+		same(s, 21, "after replays raced with Prune, the number of deliveries", len(s.allDeliveries()), 2*len(replayed))
+		s.apply(func(v store.View) store.Change { return changed(v, v.Named, succeed, updated(past(0))) },
+			store.Target{Key: keyA, Named: seqsOf(all)}, store.Target{Key: keyB, Named: seqsOf(all)})
 		pruner(0)
 	}
-	same(s, 19, "the sum of PruneResult.Removed", removed.Load(), rounds*perRound)
-	same(s, 19, "Removed.Count", s.stretch(store.EventQuery{Tenant: acme}).Removed.Count, rounds*perRound)
+	same(s, 21, "the number of candidates that were Removed", removed.Load(), rounds*perRound)
+	same(s, 21, "Removed.Count", s.stretch(store.EventQuery{Tenant: acme}).Removed.Count, rounds*perRound)
+}
+
+func removeLarge(s *session) {
+	ids := []string{"1", "2", "3"}
+	emptiedBy := func(rule int, method string, remove func()) {
+		for _, id := range ids {
+			e := bare(acme, id)
+			e.Payload = bytes.Repeat([]byte(id), 3<<19)
+			s.append(e)
+		}
+		remove()
+		same(s, rule, "the large events left by "+method, s.eventIDs(acme), nil)
+	}
+	emptiedBy(21, "Prune", func() { s.pruneAll(plenty) })
+	emptiedBy(22, "EraseEvents", func() { s.eraseIDs(ids...) })
+	emptiedBy(23, "Erase", func() { s.eraseAll(acme, plenty) })
+}
+
+func sweepEndpoints(s *session) {
+	const age = 1000 * time.Hour
+	key := func(id string) store.Key { return store.Key{Tenant: acme, ID: id} }
+	left := func(ids ...string) []string {
+		return filter(ids, func(id string) bool { return s.existing(key(id)) != nil })
+	}
+	old, kept := []string{"old", "older", "lease run out"}, []string{"live", "recent", "waiting", "done", "leased"}
+	s.create(pluck(slices.Concat(old, kept), key)...)
+	s.append(event("waiting", key("waiting")), event("dead", key("done")).with(kill), event("erased", key("leased"), key("lease run out")))
+	s.edit(key("leased"), "erased", claim)
+	s.edit(key("lease run out"), "erased", claim, due(past(0)))
+	s.eraseIDs("erased")
+	for _, id := range []string{"older", "lease run out", "waiting", "done", "leased"} {
+		s.must("PutEndpoint", s.store.PutEndpoint(s.ctx, putRequest(deletedAt(key(id), past(0)), note(id, "deleted"))))
+	}
+	now := s.now()
+	s.put(deletedAt(key("old"), now.Add(-age-time.Hour)), deletedAt(key("recent"), now.Add(-age+time.Hour)))
+
+	s.sweepAll(store.SweepRequest{})
+	same(s, 24, "the endpoints left by Sweep with no EndpointAge", left(old...), old)
+	more := s.sweep(store.SweepRequest{EndpointAge: age, Limit: 2})
+	s.expect(24, more && len(left(old...)) > 0, "Sweep with Limit 2 left %q of %q, and its More is %t", left(old...), old, more)
+	s.sweepAll(store.SweepRequest{EndpointAge: age, Limit: 1})
+	same(s, 24, "the endpoints left by Sweep", left(slices.Concat(old, kept)...), kept)
+	same(s, 24, "the trail of a swept endpoint", kindsOf(s.notes(acme, "older")), []string{"deleted"})
+	same(s, 24, "the views of a swept endpoint", s.apply(unchanged, store.Target{Key: key("older")}), nil)
+	s.idle("once it is swept", key("lease run out"))
+	s.listed(11, "with a delivery left to a deleted endpoint", key("waiting"))
+
+	s.pruneAll(plenty)
+	sweep := func() { s.sweepAll(store.SweepRequest{EndpointAge: age}) }
+	for range 6 {
+		s.put(deletedAt(keyA, past(0)))
+		s.together(sweep, sweep, func() { s.create(keyA) })
+		same(s, 24, "an endpoint that was put back while Sweep ran", s.existing(keyA), []store.Endpoint{endpointAt(keyA)})
+	}
+	same(s, 24, "an endpoint whose last delivery was pruned", left("done"), nil)
+}
+
+func sweepLedgers(s *session) {
+	tenants := []string{"", acme, keyRival.Tenant}
+	for _, tenant := range tenants {
+		s.set(tenant, store.Settings{Suspended: true}, note("", "suspended"))
+		s.append(bare(tenant, "e"))
+		s.record(recordRequest(store.Record{Name: "expired " + tenant, Value: []byte("v"), ExpiresAt: past(0)}))
+	}
+	records := []store.Record{{Name: "for ever", Value: []byte("v")}, {Name: "later", Value: []byte("v"), ExpiresAt: future(0)}}
+	for _, r := range records {
+		s.record(recordRequest(r))
+	}
+	want := pluck(tenants, s.snapshot)
+	s.sweepAll(store.SweepRequest{Limit: 1})
+	s.sweepAll(store.SweepRequest{TrailAge: time.Hour, UsageAge: 25 * time.Hour})
+	same(s, 24, "after Sweep with no ages, and with ages not yet reached, the tenants", pluck(tenants, s.snapshot), want)
+	same(s, 24, "the records left by Sweep", s.records(store.RecordQuery{}), records)
+	if !s.await(s.now().Add(time.Millisecond)) {
+		return
+	}
+
+	more := s.sweep(store.SweepRequest{TrailAge: time.Millisecond, Limit: 2})
+	n := len(s.trail(store.TrailQuery{AllTenants: true}))
+	s.expect(24, more && n > 0, "Sweep with Limit 2 left %d of 3 entries of the trail, and its More is %t", n, more)
+	s.sweepAll(store.SweepRequest{TrailAge: time.Millisecond})
+	for i := range want {
+		want[i].Trail = nil
+	}
+	same(s, 24, "after Sweep with a TrailAge, the tenants", pluck(tenants, s.snapshot), want)
+	s.sweepAll(store.SweepRequest{UsageAge: time.Millisecond, Limit: 1})
+	for i := range want {
+		want[i].Usage = nil
+	}
+	same(s, 24, "after Sweep with a UsageAge, the tenants", pluck(tenants, s.snapshot), want)
+	s.append(bare(acme, "later"))
+	same(s, 20, "after Sweep and another Append, the usage", s.used(acme), store.Usage{Events: 1})
 }

@@ -10,10 +10,9 @@ import (
 
 var queueChecks = []check{
 	{10, "an ordering key lets one delivery go at a time", oneAtATime},
-	{10, "a replay holds back the later deliveries of its key", replayHoldsBack},
 	{10, "an Append that races with its predecessor's end is not stranded", appendRacesFinish},
 	{11, "a turn follows DueAt, leases and NotBefore", turns},
-	{12, "Ready lists by turn within its limit", readyOrder},
+	{14, "a lease runs out by the store's clock", leaseRunsOut},
 }
 
 // eligible fails unless the endpoint's due deliveries are of these events.
@@ -56,40 +55,25 @@ func oneAtATime(s *session) {
 	s.edit(keyA, "k1", claim)
 	s.eligible("with k1 in flight", keyA, "j2", "y")
 	s.eligible("with k1 in flight to another endpoint", keyB, "k1")
-	s.edit(keyA, "k1", due(past(0)))
+	s.edit(keyA, "k1", requeue)
+	s.edit(keyA, "k1", claim, due(past(0)))
 	s.eligible("with k1's lease expired", keyA, "j2", "y")
 	s.edit(keyA, "k1", requeue, due(future(0)))
 	s.eligible("with k1 waiting for a retry", keyA, "j2", "y")
 	s.edit(keyA, "k1", succeed)
 	s.eligible("once k1 has succeeded", keyA, "k2", "j2", "y")
-	s.edit(keyA, "k3", become(store.StatusCancelled))
+	s.edit(keyA, "k3", cancel)
 	s.eligible("once k3 is cancelled", keyA, "k2", "j2", "y")
 	s.edit(keyA, "k2", kill)
 	s.eligible("once k2 is dead", keyA, "k4", "j2", "y")
-	s.edit(keyA, "k4", become(store.StatusCancelled))
+	s.edit(keyA, "k4", cancel)
 	s.eligible("once k4 is cancelled", keyA, "k5", "j2", "y")
-}
 
-func replayHoldsBack(s *session) {
-	s.create(keyA)
-	s.append(event("k1", keyA).ordered("k").with(kill), event("k2", keyA).ordered("k").with(kill),
-		event("k3", keyA).ordered("k"), event("k4", keyA).ordered("k"))
-	s.edit(keyA, "k2", requeue, due(future(0)))
-	s.eligible("with k2 replayed for later", keyA)
-	s.edit(keyA, "k2", kill)
-	s.edit(keyA, "k3", claim)
+	s.edit(keyA, "k5", claim)
 	s.edit(keyA, "k2", requeue)
-	s.edit(keyA, "k1", requeue)
-	s.eligible("with k1 and k2 replayed while k3 is in flight", keyA)
-	s.idle("with k1 and k2 replayed while k3 is in flight", keyA)
-
-	s.edit(keyA, "k3", requeue)
-	for _, id := range []string{"k1", "k2", "k3", "k4"} {
-		s.listed(11, "with "+id+" next", keyA)
-		s.eligible("with "+id+" next", keyA, id)
-		s.edit(keyA, id, succeed)
-	}
-	s.idle("with all finished", keyA)
+	s.eligible("with k2 replayed while k5 is in flight", keyA, "j2", "y")
+	s.edit(keyA, "k5", requeue)
+	s.eligible("with k2 replayed and k5 pending again", keyA, "k2", "j2", "y")
 }
 
 // appendRacesFinish is aimed at stores that mark a new delivery as blocked, or
@@ -104,13 +88,13 @@ func appendRacesFinish(s *session) {
 		s.create(key)
 		s.append(entry(0))
 		for round := range rounds {
-			v := s.applyOne(func(v store.View) store.Change { return changed(v, v.Due, claim) }, store.Target{Key: key, Due: plenty})
-			same(s, 10, "once its predecessor has finished, the events of View.Due", eventIDs(v.Due), []string{entry(round).ID})
+			claimed := s.applyOne(claimDue, store.Target{Key: key, Due: plenty}).Due
+			same(s, 10, "once its predecessor has finished, the events of View.Due", eventIDs(claimed), []string{entry(round).ID})
 
 			finish := func(midway func()) {
 				s.apply(func(v store.View) store.Change {
 					midway()
-					return changed(v, v.InFlight, succeed)
+					return changed(v, claimed, claim, succeed)
 				}, store.Target{Key: key})
 			}
 			add := func(midway func()) {
@@ -154,7 +138,8 @@ func turns(s *session) {
 	s.eligible("with a delivery due at Routing.Now", keyA, "e")
 	s.edit(keyA, "e", claim, due(future(3)))
 	s.wakesBy("with a live lease", s.idle("with a live lease", keyA), future(3))
-	s.edit(keyA, "e", due(past(0)))
+	s.edit(keyA, "e", requeue)
+	s.edit(keyA, "e", claim, due(past(0)))
 	s.listed(11, "with an expired lease", keyA)
 
 	endpoint.NotBefore = future(1)
@@ -171,7 +156,7 @@ func turns(s *session) {
 	// What these mean is for the dispatcher to decide.
 	endpoint.Paused, endpoint.DisabledReason, endpoint.DeletedAt = true, "broken", past(0)
 	rewrite()
-	s.settings(store.SettingsRequest{Tenant: acme, Apply: replacing(store.Settings{Suspended: true})})
+	s.set(acme, store.Settings{Suspended: true})
 	s.listed(11, "when paused, disabled, deleted and suspended", keyA)
 
 	endOfTime := awkwardTimes[len(awkwardTimes)-1]
@@ -180,33 +165,22 @@ func turns(s *session) {
 	s.wakesBy("with deliveries due in 9999", s.idle("with deliveries due in 9999", keyA), endOfTime)
 }
 
-func readyOrder(s *session) {
-	held, blocked := endpointAt(keyA), store.Key{Tenant: "", ID: "blocked"}
-	held.NotBefore = past(40)
-	later := store.Key{Tenant: "third", ID: "later"}
-	s.put(held)
-	s.create(keyB, keyC, keyRival, blocked, later)
-	s.append(
-		event("1", keyA).with(due(past(1))),
-		event("2", keyB).with(due(past(50))), event("3", keyB).with(due(past(30))),
-		event("4", keyC).with(due(past(60))), event("5", keyC),
-		event("6", keyRival).with(due(past(10))),
-		event("7", blocked).ordered("k").with(due(past(45))), event("8", blocked).ordered("k").with(due(past(2))),
-		event("9", later).with(due(future(0))),
-	)
-	s.edit(keyC, "5", claim, due(past(20)))
-	want := []store.Key{keyRival, keyC, keyB, keyA, blocked}
-	// After an Update, none may be listed early.
-	s.apply(unchanged, pluck(append(reversed(want), later), func(key store.Key) store.Target { return store.Target{Key: key} })...)
-
-	for limit := 1; limit <= len(want)+1; limit++ {
-		got := s.ready(store.ReadyQuery{Limit: limit}).Endpoints
-		same(s, 12, fmt.Sprintf("Ready with Limit %d: Endpoints", limit), got, want[:min(limit, len(want))])
+// leaseRunsOut is aimed at stores that notice only what a write changes.
+func leaseRunsOut(s *session) {
+	s.create(keyA, keyB)
+	s.append(event("kept", keyA), event("erased", keyB).ordered("k"), event("next", keyB).ordered("k"))
+	until := s.now().Add(50 * time.Millisecond)
+	s.edit(keyA, "kept", claim, due(until))
+	s.edit(keyB, "erased", claim, due(until))
+	s.eraseIDs("erased")
+	s.view(store.Target{Key: keyB, Due: 1})
+	if !s.await(until) {
+		return
 	}
-	s.wakesBy("with others ready", s.ready(store.ReadyQuery{}), future(0))
-	same(s, 12, "Ready with Limit 1, skipping the first two tenants: Endpoints",
-		s.ready(store.ReadyQuery{SkipTenants: []string{acme, keyRival.Tenant}, Limit: 1}).Endpoints, []store.Key{blocked})
-	skipped := s.ready(store.ReadyQuery{SkipTenants: []string{"", "unknown", keyRival.Tenant}})
-	same(s, 12, "Ready, skipping the empty tenant and another: Endpoints", skipped.Endpoints, []store.Key{keyC, keyB, keyA})
-	s.wakesBy("skipping other tenants", skipped, future(0))
+	s.listed(11, "once a lease has run out", keyA)
+	s.listed(11, "once the lease of an erased delivery has run out", keyB)
+	same(s, 14, "View.Expired", s.view(store.Target{Key: keyA}).Expired, []store.Delivery{s.delivery(keyA, "kept")})
+	v := s.view(store.Target{Key: keyB, Due: 1})
+	same(s, 14, "once the lease of an erased delivery has run out, View", v,
+		store.View{Endpoint: endpointAt(keyB), Due: []store.Delivery{s.delivery(keyB, "next")}})
 }

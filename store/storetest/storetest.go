@@ -1,9 +1,9 @@
 // Package storetest checks an implementation of [store.Store] against the
 // numbered rules in that interface's comment.
 //
-// The suite accepts all that the rules allow. It never sleeps, and it takes
-// "now" from the store, whose clock need only be between the years 2002 and
-// 2200.
+// The suite accepts all that the rules allow. It takes "now" from the store,
+// whose clock need only be between the years 2002 and 2200, and waits for that
+// clock for little more than a second in all.
 package storetest
 
 import (
@@ -42,7 +42,7 @@ type check struct {
 
 func checks() []check {
 	return slices.Concat(callChecks, recordChecks, appendChecks, queueChecks, modelChecks,
-		updateChecks, endpointChecks, listingChecks, feedChecks, pruneChecks, eraseChecks, optionalChecks, removerChecks)
+		updateChecks, endpointChecks, listingChecks, feedChecks, ledgerChecks, pruneChecks, eraseChecks)
 }
 
 // patience is how long a check may take before it counts as hung.
@@ -83,6 +83,8 @@ type session struct {
 	stop  context.CancelCauseFunc
 	rule  int
 	store watched
+	// versions holds the endpoints that Route was first shown with each version.
+	versions sync.Map
 }
 
 func (s *session) report(rule int, format string, args ...any) {

@@ -29,11 +29,17 @@ func (c *call) callbackEnded() {
 }
 
 func (w watched) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
-	c, route := &call{session: w.session, callback: "Route"}, req.Route
+	c, route := &call{session: w.session, callback: "Route or Repeat"}, req.Route
 	defer c.returned.Store(true)
 	req.Route = func(i int, r store.Routing) ([]store.Delivery, error) {
 		defer c.callbackEnded()
 		return route(i, r)
+	}
+	if repeat := req.Repeat; repeat != nil {
+		req.Repeat = func(i int, first *store.Event, cancelled bool) error {
+			defer c.callbackEnded()
+			return repeat(i, first, cancelled)
+		}
 	}
 	return w.Store.Append(ctx, req)
 }
@@ -51,7 +57,7 @@ func (w watched) Update(ctx context.Context, req store.UpdateRequest) (store.Upd
 func (w watched) PutEndpoint(ctx context.Context, req store.PutEndpointRequest) error {
 	c, build := &call{session: w.session, callback: "Build"}, req.Build
 	defer c.returned.Store(true)
-	req.Build = func(slot store.Slot) (store.Endpoint, error) {
+	req.Build = func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
 		defer c.callbackEnded()
 		return build(slot)
 	}
@@ -62,10 +68,35 @@ func (w watched) Settings(ctx context.Context, req store.SettingsRequest) (store
 	c, apply := &call{session: w.session, callback: "Settings' Apply"}, req.Apply
 	defer c.returned.Store(true)
 	if apply != nil {
-		req.Apply = func(old store.Settings) (store.Settings, error) {
+		req.Apply = func(now time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
 			defer c.callbackEnded()
-			return apply(old)
+			return apply(now, old)
 		}
 	}
 	return w.Store.Settings(ctx, req)
+}
+
+func (w watched) Record(ctx context.Context, req store.RecordRequest) (store.Record, error) {
+	c, apply := &call{session: w.session, callback: "Record's Apply"}, req.Apply
+	defer c.returned.Store(true)
+	if apply != nil {
+		req.Apply = func(now time.Time, old store.Record) (store.Record, error) {
+			defer c.callbackEnded()
+			return apply(now, old)
+		}
+	}
+	return w.Store.Record(ctx, req)
+}
+
+func (w watched) Prune(ctx context.Context, req store.PruneRequest) (store.PruneResult, error) {
+	c, expired := &call{session: w.session, callback: "Expired"}, req.Expired
+	defer c.returned.Store(true)
+	req.Expired = func(now time.Time, candidate store.Candidate) bool {
+		defer c.callbackEnded()
+		if candidate.Unfinished {
+			w.session.report(21, "Expired was asked about an event that is unfinished: %+v", candidate)
+		}
+		return expired(now, candidate)
+	}
+	return w.Store.Prune(ctx, req)
 }

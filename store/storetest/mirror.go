@@ -27,7 +27,10 @@ type mirror struct {
 
 func newMirror(s *session, keys ...store.Key) *mirror {
 	m := &mirror{s: s, keys: keys}
-	m.model = model{endpoints: map[store.Key]store.Endpoint{}, settings: map[string]store.Settings{}, exact: map[store.Key]bool{}}
+	m.model = model{
+		endpoints: map[store.Key]store.Endpoint{}, settings: map[string]store.Settings{},
+		exact: map[store.Key]bool{}, lapsed: map[store.Key]bool{},
+	}
 	for _, key := range keys {
 		m.put(endpointAt(key))
 	}
@@ -123,6 +126,7 @@ func (m *mirror) updateOrFail(failure error, change func(store.View) store.Chang
 	for i, c := range changes {
 		m.model.write(now, c)
 		m.model.exact[targets[i].Key] = !views[i].Incomplete
+		delete(m.model.lapsed, targets[i].Key)
 		for _, d := range filter(c.Deliveries, inFlight) {
 			claimed[d.EventSeq] = true
 		}
@@ -232,6 +236,9 @@ func (m *mirror) erase(e store.Event) {
 	same(m.s, 22, m.at("the number of events erased"), m.s.eraseSelected(store.EraseEventsRequest{Tenant: e.Tenant, IDs: []string{e.ID}}), 1)
 	for _, d := range m.model.remove(e) {
 		m.model.exact[keyOf(d)] = false
+		if inFlight(d) && isDue(d) {
+			m.model.lapsed[keyOf(d)] = true
+		}
 	}
 	m.compareRecords(22, "after EraseEvents")
 }
@@ -278,7 +285,8 @@ func (m *mirror) compareReady(limit int) {
 	}
 }
 
-// compareBacklogs lets an endpoint that is not exact have a DueAt that is too early.
+// compareBacklogs lets an endpoint that is not exact have a DueAt that is too early. It
+// lets a lapsed lease hold its key until the next Update, whose turn has come anyway.
 func (m *mirror) compareBacklogs(q store.BacklogQuery) {
 	res := m.s.backlogs(q)
 	got, edge := res.Backlogs, res.Now.Add(-q.Age)
@@ -299,7 +307,7 @@ func (m *mirror) compareBacklogs(q store.BacklogQuery) {
 			at := own[0].DueAt
 			ok = len(own) == 1 && active && !at.After(edge) && (at.Equal(oldest) || at.Before(oldest) && !m.model.exact[key])
 		}
-		if !ok {
+		if !ok && !m.model.lapsed[key] {
 			m.s.failf(16, "%s, which is wrong for %q (paused or deleted: %t)%s", what, key, !active, m.describe(key))
 		}
 	}

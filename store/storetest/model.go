@@ -24,6 +24,8 @@ type model struct {
 	usage []store.Usage
 	// exact marks the endpoints that Ready may no longer list early.
 	exact map[store.Key]bool
+	// lapsed marks those that lost a lease, erased and run out, since their last Update.
+	lapsed map[store.Key]bool
 }
 
 func hasCome(t time.Time) bool    { return t.Before(future(0)) }

@@ -30,9 +30,6 @@ func (s *session) rising(rule int, what string, numbers []int64) {
 }
 
 func appendFills(s *session) {
-	s.create(keyA, keyB, keyRival)
-	s.append()
-
 	// The store overwrites whatever is in the fields that it sets.
 	stale := event("y", keyA).with(func(d *store.Delivery) {
 		d.Seq, d.Tenant, d.CreatedAt = 1<<40, "stale", future(0)
@@ -40,28 +37,10 @@ func appendFills(s *session) {
 	})
 	stale.Seq, stale.CreatedAt = 1<<40, future(0)
 
-	var seqs []int64
-	var want []store.Delivery
-	for _, batch := range [][]entry{
-		{event("z", keyA, keyB).ordered("key"), event("m", keyRival), stale, bare(acme, "a")},
-		{event("b", keyB).with(kill)},
-	} {
-		appended, routings := s.route(batch...)
-		for i, e := range batch {
-			same(s, 7, "Appended", appended[i], store.Appended{ID: e.ID, Seq: appended[i].Seq})
-			e = e.stored(appended[i].Seq, routings[i].Now)
-			same(s, 7, "the stored event", s.lookup(e.Tenant, e.ID), []store.Event{e.Event})
-			seqs, want = append(seqs, e.Seq), append(want, e.deliveries...)
-		}
-	}
-	s.rising(7, "the events' Seq", seqs)
-	got := s.allDeliveries()
-	s.rising(7, "the deliveries' Seq, and then 2^53,", append(seqsOf(got), beyondSeqs))
-	forget := func(d store.Delivery) store.Delivery {
-		d.Seq = 0
-		return d
-	}
-	same(s, 7, "the stored deliveries", pluck(got, forget), pluck(want, forget))
+	m := newMirror(s, keyA, keyB, keyRival)
+	m.append()
+	m.append(event("z", keyA, keyB).ordered("key"), event("m", keyRival), stale, bare(acme, "a"))
+	m.append(event("b", keyB).with(kill))
 }
 
 func concurrentAppends(s *session) {
@@ -219,48 +198,19 @@ func concurrentRepeats(s *session) {
 	same(s, 20, "after concurrent repeats, the usage", s.used(acme), store.Usage{Events: 2 * rounds})
 }
 
+// routing leaves the changes that a cache must notice to the random histories, but for Erase.
 func routing(s *session) {
-	a, b, c, upper := endpointAt(keyA), endpointAt(keyB), endpointAt(keyC), endpointAt(store.Key{Tenant: acme, ID: "Z"})
-	a.Paused, b.DisabledReason, c.DeletedAt = true, "broken", past(0)
-	s.put(b, c, a, upper, endpointAt(keyRival))
-	settings := s.set(acme, store.Settings{Suspended: true, Extra: []byte("acme")})
+	m := newMirror(s, keyB, keyA, store.Key{Tenant: acme, ID: "Z"}, keyRival)
+	m.put(deletedAt(keyC, past(0)))
+	m.set(acme, store.Settings{Suspended: true, Extra: []byte("acme")})
+	m.append(bare(acme, "1"), bare(keyRival.Tenant, "2"), bare("", "3"), bare(acme, "4"))
 
-	sees := func(what string, r store.Routing, settings store.Settings, endpoints ...store.Endpoint) {
-		same(s, 9, "Routing "+what, r, store.Routing{Now: r.Now, Settings: settings, Endpoints: endpoints, Version: r.Version})
-	}
-	_, seen := s.route(bare(acme, "1"), bare(keyRival.Tenant, "2"), bare("", "3"), bare(acme, "4"))
-	sees("of the first tenant", seen[0], settings, upper, a, b)
-	sees("of the second tenant", seen[1], store.Settings{}, endpointAt(keyRival))
-	sees("of a tenant with no endpoints", seen[2], store.Settings{})
-	sees("of the first tenant again", seen[3], settings, upper, a, b)
-	same(s, 9, "the events stored without deliveries", s.eventIDs(acme), []string{"1", "4"})
-	same(s, 9, "the events of a tenant with no endpoints", s.eventIDs(""), []string{"3"})
-
-	// A store that caches must notice each way in which these can change.
-	next := 0
-	route := func() store.Routing {
-		next++
-		_, seen := s.route(bare(acme, fmt.Sprint("later", next)))
-		return seen[0]
-	}
-	c.DeletedAt = endpointAt(keyC).DeletedAt
-	s.put(c)
-	sees("after PutEndpoint", route(), settings, upper, a, b, c)
-	a.Extra, b.DeletedAt = []byte("edited"), future(0)
-	for _, e := range []store.Endpoint{a, b} {
-		s.apply(func(store.View) store.Change { return store.Change{Endpoint: e} }, store.Target{Key: e.Key()})
-	}
-	sees("after Update", route(), settings, upper, a, c)
-	s.set(acme, store.Settings{})
-	sees("after Settings", route(), store.Settings{}, upper, a, c)
 	s.eraseAll(acme, plenty)
-	sees("after Erase", route(), store.Settings{})
-
+	m = newMirror(s)
 	// A Version that counts changes would come round again.
-	for n := range 12 {
-		a.Extra = fmt.Append(nil, "back ", n)
-		s.put(a)
-		sees("of a tenant that is back after Erase", route(), store.Settings{}, a)
+	for m.step = range 8 {
+		m.append(bare(acme, m.at("after Erase")))
+		m.put(store.Endpoint{Tenant: acme, ID: keyA.ID, Extra: []byte(m.at("back"))})
 	}
 }
 

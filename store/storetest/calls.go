@@ -283,9 +283,7 @@ func oneClock(s *session) {
 			return pluck(views, unchanged), nil
 		}})
 		read("Apply's now", applied)
-		counts, err := s.store.Count(s.ctx, store.CountQuery{Tenant: acme})
-		s.must("Count", err)
-		read("Counts.Now", counts.Now)
+		read("Counts.Now", do(s, "Count", s.store.Count, store.CountQuery{Tenant: acme}).Now)
 		read("BacklogsResult.Now", s.backlogs(store.BacklogQuery{Limit: 1}).Now)
 		s.settings(store.SettingsRequest{Apply: func(now time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
 			applied = now
@@ -297,11 +295,10 @@ func oneClock(s *session) {
 			return old, nil
 		}})
 		read("the now of Record's Apply", applied)
-		pruned, err := s.store.Prune(s.ctx, store.PruneRequest{Tenant: acme, Limit: 1, Expired: func(now time.Time, _ store.Candidate) bool {
+		pruned := do(s, "Prune", s.store.Prune, store.PruneRequest{Tenant: acme, Limit: 1, Expired: func(now time.Time, _ store.Candidate) bool {
 			applied = now
 			return true
 		}})
-		s.must("Prune", err)
 		read("Expired's now", applied)
 		read("PruneResult.Now", pruned.Now)
 	}

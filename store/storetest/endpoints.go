@@ -10,7 +10,6 @@ import (
 )
 
 var endpointChecks = []check{
-	{15, "PutEndpoint shows its slot and keeps the queue", putEndpoint},
 	{15, "concurrent PutEndpoints count exactly", concurrentPuts},
 	{15, "concurrent Settings and Record calls lose nothing", concurrentSettings},
 	{15, "a record exists while it has a value and has not expired", recordLife},
@@ -36,37 +35,6 @@ func countInSlot(key store.Key) func(store.Slot) (store.Endpoint, []store.TrailE
 		e.Failures++
 		return e, nil, nil
 	}
-}
-
-func putEndpoint(s *session) {
-	counts := func(when string, key store.Key, want int) {
-		same(s, 15, when+", Slot.Count", s.slot(key).Count, want)
-	}
-	s.create(keyRival)
-	same(s, 15, "Slot.Existing for a new key", s.existing(keyA), nil)
-	counts("with no endpoints", keyA, 0)
-
-	s.create(keyA, keyB)
-	s.append(event("waiting", keyA), event("sent", keyA))
-	s.edit(keyA, "sent", claim)
-	before := s.snapshot(acme)
-	same(s, 15, "Slot.Existing", s.existing(keyA), []store.Endpoint{endpointAt(keyA)})
-	counts("for a new key beside two endpoints", keyC, 2)
-	counts("for one of two endpoints", keyA, 2)
-
-	deleted := awkwardEndpoint(keyA, 6)
-	deleted.DeletedAt = past(0)
-	s.put(deleted)
-	same(s, 15, "Slot.Existing for a deleted endpoint", s.existing(keyA), []store.Endpoint{deleted})
-	counts("with one of two deleted by PutEndpoint", keyA, 1)
-	s.create(keyA)
-	same(s, 15, "after an endpoint was replaced and put back, the tenant", s.snapshot(acme), before)
-	s.listed(11, "after an endpoint was replaced and put back", keyA)
-	same(s, 15, "after an endpoint was replaced and put back, View.Leases", s.view(store.Target{Key: keyA}).Leases,
-		[]store.Lease{leaseOf(s.delivery(keyA, "sent"))})
-
-	s.apply(func(store.View) store.Change { return store.Change{Endpoint: deleted} }, store.Target{Key: keyA})
-	counts("with one of two deleted by Update", keyC, 1)
 }
 
 func concurrentPuts(s *session) {

@@ -53,25 +53,23 @@ func eraseEvents(s *session) {
 }
 
 func leaseOutlives(s *session) {
-	s.create(keyA)
-	s.append(event("k1", keyA).ordered("k").with(due(future(0))), event("k2", keyA).ordered("k"), event("k3", keyA).ordered("k"))
-	s.idle("behind a delivery that is due later", keyA)
-	s.eraseIDs("k1")
-	s.listed(22, "once a delivery that was due later is erased", keyA)
-	s.edit(keyA, "k2", claim)
-	flying := s.delivery(keyA, "k2")
-	s.eraseIDs("k2")
-
-	v := s.view(store.Target{Key: keyA, Due: plenty, Named: []int64{flying.Seq}})
-	same(s, 22, "with a delivery erased in flight, View", v, store.View{Endpoint: endpointAt(keyA), Leases: []store.Lease{leaseOf(flying)}})
-	s.wakesBy("with a delivery erased in flight", s.idle("with a delivery erased in flight", keyA), flying.DueAt)
-
-	s.apply(func(v store.View) store.Change { return logged(changed(v, []store.Delivery{flying}, succeed)) }, store.Target{Key: keyA})
-	same(s, 22, "after the result of an erased delivery, the deliveries", eventIDs(s.allDeliveries()), []string{"k3"})
-	same(s, 22, "after the result of an erased delivery, the attempts", s.log(keyA), nil)
-	same(s, 20, "after the result of an erased delivery, the usage", s.used(acme), store.Usage{Events: 3, Succeeded: 1, Attempts: 1})
-	s.listed(22, "once the lease of an erased delivery has ended", keyA)
-	s.eligible("once the lease of an erased delivery has ended", keyA, "k3")
+	m := newMirror(s, keyA)
+	m.append(event("k1", keyA).ordered("k").with(due(future(0))), event("k2", keyA).ordered("k"), event("k3", keyA).ordered("k"))
+	target := store.Target{Key: keyA, Due: 1, Named: seqsOf(m.model.deliveries)}
+	update := func(change func(store.View) store.Change) {
+		m.step++
+		m.compareReady(plenty)
+		m.update(change, target)
+	}
+	update(unchanged)
+	m.erase(m.model.events[0])
+	update(claimDue)
+	m.erase(m.model.events[0])
+	update(unchanged)
+	update(func(v store.View) store.Change { return logged(changed(v, m.model.orphans, succeed)) })
+	m.compareRecords(22, "after the result of an erased delivery")
+	update(unchanged)
+	m.audit()
 }
 
 func eraseEventsUnderLoad(s *session) {

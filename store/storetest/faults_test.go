@@ -44,27 +44,26 @@ func (s unlocked) Update(ctx context.Context, req store.UpdateRequest) (store.Up
 
 func (s unlocked) PutEndpoint(ctx context.Context, req store.PutEndpointRequest) error {
 	var slot store.Slot
-	_ = s.Store.PutEndpoint(ctx, store.PutEndpointRequest{Key: req.Key, Count: req.Count, Build: func(seen store.Slot) (store.Endpoint, error) {
+	_ = s.Store.PutEndpoint(ctx, store.PutEndpointRequest{Key: req.Key, Count: req.Count, Build: func(seen store.Slot) (store.Endpoint, []store.TrailEntry, error) {
 		slot = seen
-		return store.Endpoint{}, errPeeked
+		return store.Endpoint{}, nil, errPeeked
 	}})
-	e, err := req.Build(slot)
+	e, trail, err := req.Build(slot)
 	if err != nil {
 		return err
 	}
-	return s.Store.PutEndpoint(ctx, putRequest(e))
+	return s.Store.PutEndpoint(ctx, putRequest(e, trail...))
 }
 
-func (s unlocked) Settings(ctx context.Context, req store.SettingsRequest) (store.Settings, error) {
-	settings, err := s.Store.Settings(ctx, store.SettingsRequest{Tenant: req.Tenant, StoreWide: req.StoreWide})
+func (s unlocked) Record(ctx context.Context, req store.RecordRequest) (store.Record, error) {
+	record, err := s.Store.Record(ctx, store.RecordRequest{Name: req.Name})
 	if err != nil || req.Apply == nil {
-		return settings, err
+		return record, err
 	}
-	if settings, err = req.Apply(settings); err != nil {
-		return settings, err
+	if record, err = req.Apply(time.Now(), record); err != nil {
+		return record, err
 	}
-	req.Apply = replacing(settings)
-	return s.Store.Settings(ctx, req)
+	return s.Store.Record(ctx, recordRequest(record))
 }
 
 // deadlocking locks endpoints in the order of the targets.
@@ -107,12 +106,17 @@ func (s misjudging) Update(ctx context.Context, req store.UpdateRequest) (store.
 		return store.UpdateResult{}, err
 	}
 	return s.Store.Update(ctx, store.UpdateRequest{
-		Targets: pluck(req.Targets, func(t store.Target) store.Target { return store.Target{Key: t.Key, Named: seqsOf(all)} }),
+		Targets: pluck(req.Targets, func(t store.Target) store.Target {
+			return store.Target{Key: t.Key, Named: seqsOf(all), Due: t.Due, Newest: t.Newest, Followers: t.Followers}
+		}),
 		Apply: func(now time.Time, views []store.View) ([]store.Change, error) {
 			return req.Apply(now, pluck(views, func(v store.View) store.View {
 				t := req.Targets[slices.IndexFunc(req.Targets, func(t store.Target) bool { return t.Key == v.Endpoint.Key() })]
+				others := slices.Concat(v.Named, pluck(v.Leases, func(l store.Lease) store.Delivery {
+					return store.Delivery{OrderingKey: l.OrderingKey, EventSeq: beyondSeqs, Status: store.StatusInFlight}
+				}))
 				due := filter(v.Named, func(d store.Delivery) bool {
-					return d.Status == store.StatusPending && !d.DueAt.After(now) && !slices.ContainsFunc(v.Named, func(o store.Delivery) bool {
+					return isPending(d) && !d.DueAt.After(now) && !slices.ContainsFunc(others, func(o store.Delivery) bool {
 						return d.OrderingKey != "" && o.OrderingKey == d.OrderingKey && s.blocks(o, d)
 					})
 				})
@@ -183,6 +187,7 @@ func (s piecemeal) Append(ctx context.Context, req store.AppendRequest) (res sto
 		one, err := s.Store.Append(ctx, store.AppendRequest{
 			Events: req.Events[i : i+1],
 			Route:  func(_ int, r store.Routing) ([]store.Delivery, error) { return req.Route(i, r) },
+			Repeat: req.Repeat,
 		})
 		if err != nil {
 			return store.AppendResult{}, err
@@ -247,4 +252,24 @@ type deafWatcher struct {
 	release <-chan struct{}
 }
 
-func (s deafWatcher) Watch(context.Context, func()) { <-s.release }
+func (s deafWatcher) Watch(context.Context, func([]store.Key)) { <-s.release }
+
+// lateWatcher gives a hint during an Append that follows the end of Watch.
+type lateWatcher struct {
+	store.Store
+	wake chan func([]store.Key)
+}
+
+func (s lateWatcher) Watch(ctx context.Context, wake func([]store.Key)) {
+	<-ctx.Done()
+	s.wake <- wake
+}
+
+func (s lateWatcher) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
+	select {
+	case wake := <-s.wake:
+		wake(nil)
+	default:
+	}
+	return s.Store.Append(ctx, req)
+}

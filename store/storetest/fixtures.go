@@ -28,10 +28,6 @@ var (
 	keyRival = store.Key{Tenant: "rival", ID: "a"}
 )
 
-var statuses = []store.Status{
-	store.StatusPending, store.StatusInFlight, store.StatusSucceeded, store.StatusDead, store.StatusCancelled,
-}
-
 // errRefused is what the suite's callbacks fail with.
 var errRefused = errors.New("storetest: the callback refused")
 

@@ -27,7 +27,7 @@ func trailOfWrites(s *session) {
 	before := s.now()
 	for _, kind := range []string{"erased", "erased nothing"} {
 		req := store.EraseEventsRequest{Tenant: acme, IDs: []string{"e"}, Limit: 1, Trail: []store.TrailEntry{note("", kind)}}
-		s.must("EraseEvents", errOf(s.store.EraseEvents(s.ctx, req)))
+		do(s, "EraseEvents", s.store.EraseEvents, req)
 	}
 
 	notes := s.notes(acme, "")

@@ -5,15 +5,20 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/outhook/outhook/store"
 )
 
 // The functions here give a correct store each liberty that the rules allow.
 
-// skew is how far ahead of the test's clock the store's appears to be.
-const skew = 9 * 365 * 24 * time.Hour
+// skew is how far ahead of the test's clock the store's appears to be. It lags, so
+// that Seqs are also far above their floor.
+const skew = -9 * 365 * 24 * time.Hour
 
 var elsewhere = time.FixedZone("elsewhere", -(9*3600 + 30*60))
 
@@ -78,16 +83,37 @@ func ownClock(p *patched) {
 			return shifted(changes, -skew), err
 		}
 	})
+	p.eachRepeat(func(first *store.Event, _ *bool) { *first = shifted(*first, skew) })
+	p.settings.before(func(req *store.SettingsRequest) {
+		if apply := req.Apply; apply != nil {
+			req.Apply = func(now time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
+				return apply(shifted(now, skew), shifted(old, skew))
+			}
+		}
+	})
+	p.record.before(func(req *store.RecordRequest) {
+		if apply := req.Apply; apply != nil {
+			req.Apply = func(now time.Time, old store.Record) (store.Record, error) {
+				next, err := apply(shifted(now, skew), shifted(old, skew))
+				return shifted(next, -skew), err
+			}
+		}
+	})
+	p.prune.before(func(req *store.PruneRequest) {
+		expired := req.Expired
+		req.Expired = func(now time.Time, c store.Candidate) bool { return expired(shifted(now, skew), shifted(c, skew)) }
+	})
 	p.put = func(ctx context.Context, req store.PutEndpointRequest) error {
 		build := req.Build
-		req.Build = func(slot store.Slot) (store.Endpoint, error) {
-			e, err := build(shifted(slot, skew))
-			return shifted(e, -skew), err
+		req.Build = func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+			e, trail, err := build(shifted(slot, skew))
+			return shifted(e, -skew), trail, err
 		}
 		return p.Store.PutEndpoint(ctx, req)
 	}
 	for _, m := range []interface{ skewed() }{
 		&p.append, &p.ready, &p.update, &p.settings, &p.endpoints, &p.deliveries, &p.attempts, &p.events, &p.count,
+		&p.record, &p.records, &p.tenants, &p.find, &p.backlogs, &p.trail, &p.usage, &p.prune,
 	} {
 		m.skewed()
 	}
@@ -106,11 +132,17 @@ func rehearsals(p *patched) {
 	})
 	p.settings.before(func(req *store.SettingsRequest) {
 		if req.Apply != nil {
-			_, _ = req.Apply(store.Settings{})
+			_, _, _ = req.Apply(past(0), store.Settings{})
 		}
 	})
+	p.record.before(func(req *store.RecordRequest) {
+		if req.Apply != nil {
+			_, _ = req.Apply(past(0), store.Record{Name: req.Name})
+		}
+	})
+	p.prune.before(func(req *store.PruneRequest) { req.Expired(past(0), store.Candidate{Place: 1}) })
 	p.put = func(ctx context.Context, req store.PutEndpointRequest) error {
-		_, _ = req.Build(store.Slot{Now: past(0)})
+		_, _, _ = req.Build(store.Slot{Now: past(0)})
 		return p.Store.PutEndpoint(ctx, req)
 	}
 }
@@ -136,7 +168,7 @@ func honoursIfFree(p *patched) {
 }
 
 // listsEarly puts first in Ready each endpoint that has been appended to since
-// its last Update, and gives the earliest Next that it can.
+// its last Update, reverses the rest, and gives the earliest Next that it can.
 func listsEarly(p *patched) {
 	var mu sync.Mutex
 	var marked []store.Key
@@ -166,8 +198,8 @@ func listsEarly(p *patched) {
 		change(func(key store.Key) bool { return key.Tenant == req.Tenant })
 	})
 	p.ready.after(func(q store.ReadyQuery, res *store.ReadyResult) {
-		early := filter(change(func(store.Key) bool { return false }), func(key store.Key) bool { return !slices.Contains(q.SkipTenants, key.Tenant) })
-		all := slices.Concat(early, filter(res.Endpoints, func(key store.Key) bool { return !slices.Contains(early, key) }))
+		early := change(func(store.Key) bool { return false })
+		all := slices.Concat(early, filter(reversed(res.Endpoints), func(key store.Key) bool { return !slices.Contains(early, key) }))
 		res.Endpoints = all[:min(len(all), q.Limit)]
 		if !res.Next.IsZero() {
 			res.Next = res.Now.Add(time.Microsecond)
@@ -186,7 +218,7 @@ func shortPages(p *patched) {
 		for i := range res.Events {
 			res.Events[i].Position *= 2
 		}
-		if q.ID == "" && after%2 == 0 && res.More {
+		if after%2 == 0 && res.More {
 			res.Events, res.Next = nil, after+1
 		}
 		return res, err
@@ -205,27 +237,128 @@ func unspecified(p *patched) {
 			res.Next = past(0)
 		}
 	})
-	p.events.after(func(q store.EventQuery, res *store.EventsResult) {
-		if q.ID != "" {
-			*res = store.EventsResult{Events: pluck(res.Events, func(e store.FeedEvent) store.FeedEvent { return store.FeedEvent{Event: e.Event} })}
+	p.eachView(func(t store.Target, v *store.View) {
+		v.Leases, v.Expired, v.Named, v.Successors = reversed(v.Leases), reversed(v.Expired), reversed(v.Named), reversed(v.Successors)
+		if t.Brief {
+			v.Expired, v.Due, v.Named, v.Followers = briefly(v.Expired), briefly(v.Due), briefly(v.Named), briefly(v.Followers)
+			v.Successors = nil
 		}
 	})
-	p.update.before(func(req *store.UpdateRequest) {
-		apply := req.Apply
-		req.Apply = func(now time.Time, views []store.View) ([]store.Change, error) {
-			return apply(now, pluck(views, func(v store.View) store.View {
-				v.InFlight, v.Named = reversed(v.InFlight), reversed(v.Named)
-				return v
-			}))
+	p.eachRouting(func(_ string, r *store.Routing) {
+		r.Version, r.Endpoints = 0, pluck(r.Endpoints, func(e store.Endpoint) store.Endpoint {
+			e.Activity = store.Activity{Failures: -1}
+			return e
+		})
+	})
+	p.eachRepeat(func(first *store.Event, _ *bool) { first.Seq, first.CreatedAt = -1, future(0) })
+	p.prune.after(func(_ store.PruneRequest, res *store.PruneResult) {
+		for i, c := range res.Examined {
+			if c.Unfinished {
+				res.Examined[i].FinishedAt = past(0)
+			}
 		}
 	})
-	p.prune.before(func(req *store.PruneRequest) { req.Limit = (req.Limit + 1) / 2 })
+}
+
+func briefly(deliveries []store.Delivery) []store.Delivery {
+	return pluck(deliveries, func(d store.Delivery) store.Delivery {
+		d.EventID, d.EventType, d.CreatedAt = "", "", time.Time{}
+		return d
+	})
+}
+
+// sparseSeqs puts the Seqs of attempts and the places of candidates far apart, and
+// the former near the top of their range.
+func sparseSeqs(p *patched) {
+	const gap = 1000
+	p.attempts.before(func(q *store.AttemptQuery) { q.After /= gap })
+	p.attempts.after(func(_ store.AttemptQuery, page *[]store.Attempt) {
+		for i := range *page {
+			(*page)[i].Seq *= gap
+		}
+	})
+	p.prune.before(func(req *store.PruneRequest) { req.After /= gap })
+	p.prune.after(func(_ store.PruneRequest, res *store.PruneResult) {
+		for i := range res.Examined {
+			res.Examined[i].Place *= gap
+		}
+	})
+}
+
+func isUnordered(d store.Delivery) bool { return d.OrderingKey == "" }
+
+// boundsWork does little in each call that may stop short.
+func boundsWork(p *patched) {
+	p.prune.before(func(req *store.PruneRequest) { req.Limit = min((req.Limit+1)/2, 100) })
+	p.sweep.before(func(req *store.SweepRequest) { req.Limit = 1 })
+	p.eraseEvents.before(func(req *store.EraseEventsRequest) { req.Limit = 1 })
+	p.erase.before(func(req *store.EraseRequest) { req.Limit = 1 })
+
+	// Of the views that have over 256 keys due, three in four are Incomplete.
+	var crowded atomic.Int64
+	p.eachTarget(func(t *store.Target) { t.Followers *= plenty })
+	p.eachView(func(t store.Target, v *store.View) {
+		if len(orderingKeys(v.Due)) > 257 && crowded.Add(1)%4 != 0 {
+			limit := v.Due[100].Seq
+			v.Due = filter(v.Due, func(d store.Delivery) bool { return isUnordered(d) || d.Seq < limit })
+			v.Incomplete = true
+		}
+		if len(v.Followers) > t.Followers {
+			v.Followers = v.Followers[:t.Followers/2]
+		}
+	})
+}
+
+// demanding fails the test if the suite itself writes what a store need not accept.
+func demanding(t *testing.T) func(*patched) {
+	t.Helper()
+	return func(p *patched) {
+		p.append.before(func(req *store.AppendRequest) {
+			route := req.Route
+			req.Route = func(i int, r store.Routing) ([]store.Delivery, error) {
+				deliveries, err := route(i, r)
+				for _, d := range deliveries {
+					assert.True(t, (isPending(d) || d.Status == store.StatusDead) && d.Lease == 0, "appended %+v", d)
+				}
+				return deliveries, err
+			}
+		})
+		p.update.before(func(req *store.UpdateRequest) {
+			apply := req.Apply
+			req.Apply = func(now time.Time, views []store.View) ([]store.Change, error) {
+				changes, err := apply(now, views)
+				for i, c := range changes {
+					assertAllowed(t, views[i], c)
+				}
+				return changes, err
+			}
+		})
+	}
+}
+
+func assertAllowed(t *testing.T, v store.View, c store.Change) {
+	t.Helper()
+	loaded, mayLog := slices.Concat(v.Due, v.Named, v.Successors, v.Followers), map[int64]bool{}
+	for _, d := range briefly(c.Deliveries) {
+		assert.Equal(t, inFlight(d), d.Lease != 0, "the Lease of %+v", d)
+		mayLog[d.Seq] = !inFlight(d)
+		if inFlight(d) {
+			was := briefly(filter(loaded, func(o store.Delivery) bool { return o.Seq == d.Seq }))[0]
+			d.Status, d.DueAt, d.Lease, d.Attempts, d.UpdatedAt = store.StatusPending, was.DueAt, 0, was.Attempts, was.UpdatedAt
+			assert.Empty(t, difference(d, was), "a claim")
+		}
+	}
+	for _, a := range c.Attempts {
+		assert.True(t, mayLog[a.DeliverySeq], "logged %+v", a)
+		mayLog[a.DeliverySeq] = false
+	}
 }
 
 // watching has no hints to give but false ones.
 type watching struct{ store.Store }
 
-func (watching) Watch(ctx context.Context, wake func()) {
-	wake()
+func (watching) Watch(ctx context.Context, wake func([]store.Key)) {
+	wake(nil)
+	wake([]store.Key{{Tenant: "unknown", ID: "a"}})
 	<-ctx.Done()
 }

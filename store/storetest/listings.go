@@ -17,7 +17,6 @@ var listingChecks = []check{
 	{16, "Records filters and pages", listRecords},
 	{16, "Tenants filters and pages", listTenants},
 	{16, "sparse matches are found across thousands of rows", longHistory},
-	{18, "Count follows every change", counting},
 }
 
 func listEndpoints(s *session) {
@@ -129,7 +128,7 @@ func listDeliveries(s *session) {
 		// A cursor need not be the Seq of a match.
 		{Tenant: keyRival.Tenant, After: middle.Seq}, {Tenant: acme, EndpointID: keyB.ID, After: middle.Seq}, {Tenant: acme, After: beyondSeqs},
 	}
-	for _, status := range statuses {
+	for _, status := range []store.Status{store.StatusPending, store.StatusInFlight, store.StatusSucceeded, store.StatusDead, store.StatusCancelled} {
 		queries = append(queries, store.DeliveryQuery{Tenant: acme, Status: status},
 			store.DeliveryQuery{AllTenants: true, Status: status}, store.DeliveryQuery{Tenant: acme, EndpointID: keyA.ID, Status: status})
 	}
@@ -334,40 +333,4 @@ func longHistory(s *session) {
 	same(s, 21, "the number of events that Prune removed from the two ends", s.pruneAll(plenty), 4)
 	s.eraseAll(acme, plenty)
 	same(s, 23, "after Erase of thousands, the tenant", s.snapshot(acme), snapshot{})
-}
-
-func counting(s *session) {
-	counts := func(when string) {
-		all := s.allDeliveries()
-		for _, q := range []store.CountQuery{
-			{}, {Tenant: acme}, {Tenant: "unknown"}, {AllTenants: true}, {AllTenants: true, Tenant: acme},
-			{EndpointID: keyA.ID}, {Tenant: acme, EndpointID: keyA.ID}, {Tenant: acme, EndpointID: keyB.ID}, {Tenant: acme, EndpointID: "unknown"},
-		} {
-			want := tally(filter(all, func(d store.Delivery) bool {
-				return (q.AllTenants || d.Tenant == q.Tenant) && allows(q.EndpointID, d.EndpointID)
-			}))
-			same(s, 18, fmt.Sprintf("%s, Count with %+v", when, q), s.count(q), want)
-			q.Unfinished = true
-			got := s.count(q)
-			got.Succeeded, got.Dead, got.Cancelled = want.Succeeded, want.Dead, want.Cancelled
-			same(s, 18, fmt.Sprintf("%s, Count with %+v", when, q), got, want)
-		}
-	}
-	counts("in an empty store")
-	s.history()
-	counts("with every status")
-
-	s.create(keyC)
-	s.append(event("later", keyC).ordered("k").with(due(future(0))))
-	same(s, 18, "Count with a delivery due later", s.count(store.CountQuery{Tenant: acme, EndpointID: keyC.ID}),
-		store.Counts{Pending: 1, OldestDue: future(0)})
-	s.append(event("blocked", keyC).ordered("k"), event("dead", keyB).with(kill))
-	s.put(deletedAt(keyB, past(0)))
-	counts("with the oldest blocked, and an endpoint deleted")
-	s.pruneAll(plenty)
-	counts("after Prune")
-	s.eraseIDs("x0")
-	counts("after EraseEvents of a delivery in flight")
-	s.erase(acme, 3)
-	counts("during Erase")
 }

@@ -58,20 +58,36 @@ func (m *mirror) endpoints(q store.EndpointQuery) []store.Endpoint {
 }
 
 func (m *mirror) put(e store.Endpoint, trail ...store.TrailEntry) {
-	var now time.Time
+	var slot store.Slot
 	m.s.must("PutEndpoint", m.s.store.PutEndpoint(m.s.ctx, store.PutEndpointRequest{
-		Key: e.Key(), Build: func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
-			now = slot.Now
+		Key: e.Key(), Count: true, Build: func(seen store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+			slot = seen
 			return e, trail, nil
 		},
 	}))
-	m.model.write(now, store.Change{Endpoint: e, Trail: trail})
+	old, exists := m.model.endpoints[e.Key()]
+	same(m.s, 15, m.at("whether there is a Slot.Existing"), slot.Existing != nil, exists)
+	if exists {
+		same(m.s, 15, m.at("Slot.Existing"), *slot.Existing, old)
+	}
+	same(m.s, 15, m.at("Slot.Count"), slot.Count, len(m.endpoints(store.EndpointQuery{Tenant: e.Tenant})))
+	m.model.write(slot.Now, store.Change{Endpoint: e, Trail: trail})
 	m.model.exact[e.Key()] = false
 }
 
 func (m *mirror) set(tenant string, next store.Settings) {
+	var now time.Time
+	var seen store.Settings
+	entry := note("", m.at("set"))
+	got := m.s.settings(store.SettingsRequest{Tenant: tenant, Apply: func(at time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
+		now, seen = at, old
+		return next, []store.TrailEntry{entry}, nil
+	}})
+	same(m.s, 15, m.at("what Settings' Apply is given"), seen, m.model.settings[tenant])
+	same(m.s, 15, m.at("what Settings returns"), got, next)
+	same(m.s, 19, m.at("the tenant's own entries in the trail"), filter(m.s.notes(tenant, ""), func(e store.TrailEntry) bool { return e.Kind == entry.Kind }),
+		[]store.TrailEntry{noted(entry, tenant, now)})
 	m.model.settings[tenant] = next
-	same(m.s, 15, m.at("what Settings returns"), m.s.set(tenant, next), next)
 }
 
 func (m *mirror) append(batch ...entry) {
@@ -81,11 +97,15 @@ func (m *mirror) append(batch ...entry) {
 		same(m.s, 9, m.at("Routing.Endpoints"), routings[i].Endpoints, withoutActivity(m.endpoints(store.EndpointQuery{Tenant: e.Tenant})))
 		same(m.s, 9, m.at("Routing.Settings"), routings[i].Settings, m.model.settings[e.Tenant])
 		e = e.stored(appended[i].Seq, routings[i].Now)
+		same(m.s, 7, m.at("Appended"), appended[i], store.Appended{ID: e.ID, Seq: e.Seq})
+		same(m.s, 7, m.at("the new event"), m.s.lookup(e.Tenant, e.ID), []store.Event{e.Event})
 		m.model.events = append(m.model.events, e.Event)
 		m.model.use(e.Tenant, e.CreatedAt, store.Usage{Events: 1}, e.deliveries)
 		want = append(want, e.deliveries...)
 	}
 	got := m.s.deliveries(store.DeliveryQuery{AllTenants: true, After: m.lastSeq})
+	m.s.rising(7, "the events' Seq", pluck(m.model.events, func(e store.Event) int64 { return e.Seq }))
+	m.s.rising(7, "the deliveries' Seq, and then 2^53,", append(seqsOf(got), beyondSeqs))
 	for i := range min(len(got), len(want)) {
 		want[i].Seq, m.lastSeq = got[i].Seq, got[i].Seq
 		m.model.exact[keyOf(want[i])] = false
@@ -173,6 +193,10 @@ func garbled(c store.Change) store.Change {
 
 func (m *mirror) compareView(t store.Target, got store.View) {
 	want := m.model.view(t)
+	for _, d := range m.model.orphans {
+		kept := keyOf(d) != t.Key || slices.ContainsFunc(got.Leases, func(l store.Lease) bool { return l.Seq == d.Seq })
+		m.s.expect(22, kept, "%s lacks that of the erased event %q", m.at("View.Leases"), d.EventID)
+	}
 	same(m.s, 14, m.at("View.Leases"), got.Leases, want.Leases)
 	if got.Incomplete && m.crowded {
 		loaded := seqsOf(got.Due)
@@ -230,6 +254,7 @@ func (m *mirror) prune(req store.PruneRequest) {
 	}
 	same(m.s, 21, m.at("the Tenant, CreatedAt, Unfinished, FinishedAt and Removed of what Prune examined"), described(m.s.prune(req)), described(want))
 	m.compareRecords(21, "after Prune")
+	same(m.s, 21, m.at("after Prune, the events"), m.s.events(req.Tenant), filter(m.model.events, func(e store.Event) bool { return e.Tenant == req.Tenant }))
 }
 
 func (m *mirror) erase(e store.Event) {
@@ -258,7 +283,18 @@ func (m *mirror) audit() {
 		q.AllTenants = true
 		same(m.s, 16, m.at(fmt.Sprintf("Endpoints with %+v", q)), m.s.endpoints(q), m.endpoints(q))
 	}
-	same(m.s, 18, m.at("Count"), m.s.count(store.CountQuery{AllTenants: true}), tally(m.model.deliveries))
+	for _, q := range []store.CountQuery{
+		{}, {Tenant: acme}, {AllTenants: true, Tenant: acme}, {EndpointID: keyA.ID}, {Tenant: acme, EndpointID: keyA.ID}, {Tenant: acme, EndpointID: "unknown"},
+	} {
+		want := tally(filter(m.model.deliveries, func(d store.Delivery) bool {
+			return (q.AllTenants || d.Tenant == q.Tenant) && allows(q.EndpointID, d.EndpointID)
+		}))
+		same(m.s, 18, m.at(fmt.Sprintf("Count with %+v", q)), m.s.count(q), want)
+		q.Unfinished = true
+		got := m.s.count(q)
+		got.Succeeded, got.Dead, got.Cancelled = want.Succeeded, want.Dead, want.Cancelled
+		same(m.s, 18, m.at(fmt.Sprintf("Count with %+v", q)), got, want)
+	}
 	for _, key := range m.keys {
 		same(m.s, 19, m.at(fmt.Sprintf("the trail of %q", key)), m.s.notes(key.Tenant, key.ID),
 			filter(m.model.trail, func(e store.TrailEntry) bool { return e.Tenant == key.Tenant && e.EndpointID == key.ID }))

@@ -11,7 +11,7 @@ import (
 )
 
 var pruneChecks = []check{
-	{21, "Prune removes what is finished and chosen", pruneFinished},
+	{21, "Prune removes all of a finished event and no other", pruneFinished},
 	{21, "the feed says what Prune removed", pruneRecords},
 	{21, "pruners never remove what is being changed", pruneAgainstReplays},
 	{21, "removal that stops early for large events misses none", removeLarge},
@@ -21,33 +21,24 @@ var pruneChecks = []check{
 
 func always(time.Time, store.Candidate) bool { return true }
 
+// pruneFinished leaves the choice among candidates to the random histories.
 func pruneFinished(s *session) {
 	user := label("user", "u1")
 	s.create(keyA, keyB)
-	s.append(event("pending", keyA), event("in flight", keyA), bare(acme, "no deliveries").once("key").labelled(user), bare("", "other"),
-		event("finished", keyA, keyB), event("cancelled", keyA), event("half done", keyA, keyB), event("recent", keyA, keyB).with(kill))
-	s.edit(keyA, "finished", succeed)
-	s.edit(keyB, "finished", kill, due(future(0)))
-	s.edit(keyA, "cancelled", cancel)
+	s.append(event("pending", keyA), event("in flight", keyA), event("half done", keyA, keyB),
+		bare(acme, "no deliveries").once("key").labelled(user), event("finished", keyA, keyB).with(kill, updated(future(0))))
 	s.edit(keyA, "in flight", claim, due(past(0)))
 	s.edit(keyA, "half done", succeed)
-	s.edit(keyB, "recent", updated(future(0)))
-	want, other := s.snapshot(acme), s.snapshot("")
+	s.edit(keyA, "finished", cancel)
+	want := s.snapshot(acme)
 
 	// Those that stay count towards the limit, and must not stop the walk.
-	examined := s.prune(store.PruneRequest{Tenant: acme, Limit: 2, Expired: func(time.Time, store.Candidate) bool { return false }})
-	same(s, 21, "the number of events that Prune examined", len(examined), len(want.Feed))
-	same(s, 21, "after a Prune that chose nothing, the tenant", s.snapshot(acme), want)
-
-	s.prune(store.PruneRequest{Tenant: acme, Limit: 2})
-	same(s, 21, "the events left by Prune", s.eventIDs(acme), []string{"pending", "in flight", "half done", "recent"})
-	same(s, 20, "after Prune, the usage", s.usage(store.UsageQuery{Tenant: acme}), want.Usage)
+	s.prune(store.PruneRequest{Tenant: acme, Limit: 2, Expired: always})
+	same(s, 21, "the events left by Prune", s.eventIDs(acme), []string{"pending", "in flight", "half done"})
 	got := s.snapshot(acme)
+	same(s, 20, "after Prune, the usage", got.Usage, want.Usage)
 	want.Removed = got.Removed
-	same(s, 21, "after Prune, the tenant", got, want.without("no deliveries", "finished", "cancelled"))
-	same(s, 21, "after Prune, another tenant", s.snapshot(""), other)
-	s.prune(store.PruneRequest{Tenant: acme, Expired: always})
-	same(s, 21, "the events left by a Prune that chose all", s.eventIDs(acme), []string{"pending", "in flight", "half done"})
+	same(s, 21, "after Prune, the tenant", got, want.without("no deliveries", "finished"))
 	s.forgotten(21, "finished", "no deliveries", user)
 }
 

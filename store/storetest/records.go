@@ -35,7 +35,7 @@ var (
 		time.Unix(0, 0),
 		time.Unix(-1, 999_999_000),
 		time.Date(1582, 10, 10, 1, 2, 3, 4000, time.UTC),
-		time.Date(2024, 2, 29, 23, 59, 59, 123_457_000, time.FixedZone("Kathmandu", 5*3600+45*60)),
+		time.Date(1996, 2, 29, 23, 59, 59, 123_457_000, time.FixedZone("Kathmandu", 5*3600+45*60)),
 		time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC),
 	}
 	awkwardLeases = []int64{1, -1, 1<<53 + 1, math.MaxInt64, math.MinInt64}

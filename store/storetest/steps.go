@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,13 @@ import (
 
 // The steps that checks are made of. Each fails the check if its call fails,
 // or if the result breaks a rule that holds for every call of its method.
+
+// do makes a call that has no reason to fail.
+func do[Q, R any](s *session, name string, method func(context.Context, Q) (R, error), q Q) R {
+	res, err := method(s.ctx, q)
+	s.must(name, err)
+	return res
+}
 
 func (s *session) create(keys ...store.Key) {
 	s.put(pluck(keys, endpointAt)...)
@@ -35,9 +43,7 @@ func (s *session) slot(key store.Key) store.Slot {
 }
 
 func (s *session) settings(req store.SettingsRequest) store.Settings {
-	settings, err := s.store.Settings(s.ctx, req)
-	s.must("Settings", err)
-	return settings
+	return do(s, "Settings", s.store.Settings, req)
 }
 
 func (s *session) set(tenant string, next store.Settings, trail ...store.TrailEntry) store.Settings {
@@ -45,9 +51,7 @@ func (s *session) set(tenant string, next store.Settings, trail ...store.TrailEn
 }
 
 func (s *session) record(req store.RecordRequest) store.Record {
-	record, err := s.store.Record(s.ctx, req)
-	s.must("Record", err)
-	return record
+	return do(s, "Record", s.store.Record, req)
 }
 
 func (s *session) append(entries ...entry) []store.Appended {
@@ -55,8 +59,7 @@ func (s *session) append(entries ...entry) []store.Appended {
 }
 
 func (s *session) send(req store.AppendRequest) []store.Appended {
-	res, err := s.store.Append(s.ctx, req)
-	s.must("Append", err)
+	res := do(s, "Append", s.store.Append, req)
 	s.expect(7, len(res.Events) == len(req.Events), "Append reported %d events of %d", len(res.Events), len(req.Events))
 	return res.Events
 }
@@ -82,9 +85,7 @@ func (s *session) route(entries ...entry) ([]store.Appended, []store.Routing) {
 }
 
 func (s *session) update(req store.UpdateRequest) store.UpdateResult {
-	res, err := s.store.Update(s.ctx, req)
-	s.must("Update", err)
-	return res
+	return do(s, "Update", s.store.Update, req)
 }
 
 // apply changes each target's view, and returns the views as they were.
@@ -122,8 +123,7 @@ func (s *session) delivery(key store.Key, eventID string) store.Delivery {
 
 func (s *session) ready(q store.ReadyQuery) store.ReadyResult {
 	q.Limit = cmp.Or(q.Limit, plenty)
-	res, err := s.store.Ready(s.ctx, q)
-	s.must("Ready", err)
+	res := do(s, "Ready", s.store.Ready, q)
 	distinct := slices.Compact(slices.SortedFunc(slices.Values(res.Endpoints), compareKeys))
 	s.expect(12, len(distinct) == len(res.Endpoints), "Ready lists an endpoint twice: %q", res.Endpoints)
 	s.expect(12, len(res.Endpoints) <= q.Limit, "Ready lists %d endpoints with Limit %d", len(res.Endpoints), q.Limit)
@@ -131,9 +131,7 @@ func (s *session) ready(q store.ReadyQuery) store.ReadyResult {
 }
 
 func (s *session) backlogs(q store.BacklogQuery) store.BacklogsResult {
-	res, err := s.store.Backlogs(s.ctx, q)
-	s.must("Backlogs", err)
-	return res
+	return do(s, "Backlogs", s.store.Backlogs, q)
 }
 
 func (s *session) now() time.Time { return s.ready(store.ReadyQuery{Limit: 1}).Now }
@@ -159,166 +157,6 @@ func (s *session) await(t time.Time) bool {
 // tick lets the store's clock move on, if it will.
 func (s *session) tick() bool { return s.await(s.now().Add(time.Microsecond)) }
 
-func (s *session) count(q store.CountQuery) store.Counts {
-	counts, err := s.store.Count(s.ctx, q)
-	s.must("Count", err)
-	counts.Now = time.Time{}
-	return counts
-}
-
-// pages reads a listing to its first short page. It gives next the last item
-// so far, which at first is zero.
-func pages[T any](s *session, method string, limit int, next func(last T) ([]T, error)) []T {
-	var all []T
-	var last T
-	for {
-		page, err := next(last)
-		s.must(method, err)
-		s.expect(16, len(page) <= limit, "%s lists %d with Limit %d", method, len(page), limit)
-		all = append(all, page...)
-		if len(page) < limit {
-			return all
-		}
-		s.expect(16, len(all) == limit || difference(page[limit-1], last) != "", "%s does not move on from After", method)
-		last = page[limit-1]
-	}
-}
-
-func (s *session) endpoints(q store.EndpointQuery) []store.Endpoint {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Endpoints", q.Limit, func(last store.Endpoint) ([]store.Endpoint, error) {
-		q.After = cmp.Or(last.Key(), q.After)
-		return s.store.Endpoints(s.ctx, q)
-	})
-}
-
-func (s *session) deliveries(q store.DeliveryQuery) []store.Delivery {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Deliveries", q.Limit, func(last store.Delivery) ([]store.Delivery, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.Deliveries(s.ctx, q)
-	})
-}
-
-func (s *session) allDeliveries() []store.Delivery {
-	return s.deliveries(store.DeliveryQuery{AllTenants: true})
-}
-
-func (s *session) attempts(q store.AttemptQuery) []store.Attempt {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Attempts", q.Limit, func(last store.Attempt) ([]store.Attempt, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.Attempts(s.ctx, q)
-	})
-}
-
-// log returns an endpoint's attempts.
-func (s *session) log(key store.Key) []store.Attempt {
-	return s.attempts(store.AttemptQuery{Tenant: key.Tenant, EndpointID: key.ID})
-}
-
-func (s *session) find(q store.FindQuery) []store.Event {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "FindEvents", q.Limit, func(last store.Event) ([]store.Event, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.FindEvents(s.ctx, q)
-	})
-}
-
-func (s *session) records(q store.RecordQuery) []store.Record {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Records", q.Limit, func(last store.Record) ([]store.Record, error) {
-		q.After = cmp.Or(last.Name, q.After)
-		return s.store.Records(s.ctx, q)
-	})
-}
-
-// tenants reads one page.
-func (s *session) tenants(q store.TenantQuery) []store.Tenant {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	tenants, err := s.store.Tenants(s.ctx, q)
-	s.must("Tenants", err)
-	return tenants
-}
-
-func (s *session) trail(q store.TrailQuery) []store.TrailEntry {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	trail := pages(s, "Trail", q.Limit, func(last store.TrailEntry) ([]store.TrailEntry, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.Trail(s.ctx, q)
-	})
-	s.rising(16, "the Seq of the trail, from its end,", pluck(reversed(trail), func(e store.TrailEntry) int64 { return e.Seq }))
-	return trail
-}
-
-// notes returns entries of the trail in the order of their writing, without their Seq.
-func (s *session) notes(tenant, endpointID string) []store.TrailEntry {
-	trail := s.trail(store.TrailQuery{Tenant: tenant, EndpointID: endpointID})
-	return pluck(reversed(trail), func(e store.TrailEntry) store.TrailEntry { return noted(e, e.Tenant, e.At) })
-}
-
-func (s *session) usage(q store.UsageQuery) []store.Usage {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Usage", q.Limit, func(last store.Usage) ([]store.Usage, error) {
-		if !last.Day.IsZero() {
-			q.AfterDay, q.AfterTenant = last.Day, last.Tenant
-		}
-		return s.store.Usage(s.ctx, q)
-	})
-}
-
-// used sums a tenant's usage, since a check may run over midnight.
-func (s *session) used(tenant string) store.Usage {
-	var sum store.Usage
-	for _, u := range s.usage(store.UsageQuery{Tenant: tenant}) {
-		sum = added(sum, u)
-	}
-	return sum
-}
-
-// stretch makes one read of a feed.
-func (s *session) stretch(q store.EventQuery) store.EventsResult {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	res, err := s.store.Events(s.ctx, q)
-	s.must("Events", err)
-	s.expect(17, len(res.Events) <= q.Limit, "Events returns %d with Limit %d", len(res.Events), q.Limit)
-	last := q.After
-	for _, e := range res.Events {
-		s.expect(17, e.Position > last, "with After %d, event %q has position %d, not above %d", q.After, e.ID, e.Position, last)
-		last = e.Position
-	}
-	s.expect(17, res.Next >= last, "with After %d, Next is %d, below %d", q.After, res.Next, last)
-	s.expect(17, !res.More || res.Next > q.After, "More is true, but Next has not advanced from %d", q.After)
-	return res
-}
-
-// follow reads a feed to its end, and sums that up as one result.
-func (s *session) follow(q store.EventQuery) store.EventsResult {
-	var all []store.FeedEvent
-	for {
-		res := s.stretch(q)
-		all, q.After = append(all, res.Events...), res.Next
-		if !res.More {
-			res.Events = all
-			return res
-		}
-	}
-}
-
-// events returns a tenant's events by Seq, for checks that ignore positions.
-func (s *session) events(tenant string) []store.Event {
-	events := pluck(s.follow(store.EventQuery{Tenant: tenant}).Events, func(e store.FeedEvent) store.Event { return e.Event })
-	slices.SortFunc(events, func(a, b store.Event) int { return cmp.Compare(a.Seq, b.Seq) })
-	return events
-}
-
-func (s *session) eventIDs(tenant string) []string { return idsOf(s.events(tenant)) }
-
-// lookup returns the events with an id: one or none.
-func (s *session) lookup(tenant, id string) []store.Event {
-	return s.find(store.FindQuery{Tenant: tenant, IDs: []string{id}, Payloads: true})
-}
-
 // prune prunes to the end, and returns all that it examined. Unless the request
 // chooses, it removes the events that were not updated in the future.
 func (s *session) prune(req store.PruneRequest) []store.Candidate {
@@ -328,8 +166,7 @@ func (s *session) prune(req store.PruneRequest) []store.Candidate {
 	}
 	var all []store.Candidate
 	for {
-		res, err := s.store.Prune(s.ctx, req)
-		s.must("Prune", err)
+		res := do(s, "Prune", s.store.Prune, req)
 		s.expect(21, len(res.Examined) <= req.Limit, "Prune examined %d with Limit %d", len(res.Examined), req.Limit)
 		if len(res.Examined) == 0 {
 			return all
@@ -364,8 +201,7 @@ func (s *session) eraseSelected(req store.EraseEventsRequest) int {
 	req.Limit = cmp.Or(req.Limit, plenty)
 	erased := 0
 	s.exhaust(22, "EraseEvents", func() bool {
-		res, err := s.store.EraseEvents(s.ctx, req)
-		s.must("EraseEvents", err)
+		res := do(s, "EraseEvents", s.store.EraseEvents, req)
 		s.expect(22, res.Erased <= req.Limit, "EraseEvents removed %d with Limit %d", res.Erased, req.Limit)
 		erased += res.Erased
 		return res.More
@@ -380,9 +216,7 @@ func (s *session) eraseIDs(ids ...string) {
 
 func (s *session) sweep(req store.SweepRequest) (more bool) {
 	req.Limit = cmp.Or(req.Limit, plenty)
-	res, err := s.store.Sweep(s.ctx, req)
-	s.must("Sweep", err)
-	return res.More
+	return do(s, "Sweep", s.store.Sweep, req).More
 }
 
 func (s *session) sweepAll(req store.SweepRequest) {
@@ -390,51 +224,9 @@ func (s *session) sweepAll(req store.SweepRequest) {
 }
 
 func (s *session) erase(tenant string, limit int) (more bool) {
-	res, err := s.store.Erase(s.ctx, store.EraseRequest{Tenant: tenant, Limit: limit})
-	s.must("Erase", err)
-	return res.More
+	return do(s, "Erase", s.store.Erase, store.EraseRequest{Tenant: tenant, Limit: limit}).More
 }
 
 func (s *session) eraseAll(tenant string, limit int) {
 	s.exhaust(23, "Erase", func() bool { return s.erase(tenant, limit) })
-}
-
-// snapshot is all that can be read of one tenant.
-type snapshot struct {
-	Settings   store.Settings
-	Endpoints  []store.Endpoint
-	Feed       []store.FeedEvent
-	Removed    store.Removed
-	Deliveries []store.Delivery
-	Attempts   []store.Attempt
-	Counts     store.Counts
-	Trail      []store.TrailEntry
-	Usage      []store.Usage
-}
-
-func (s *session) snapshot(tenant string) snapshot {
-	feed := s.follow(store.EventQuery{Tenant: tenant})
-	snap := snapshot{
-		Settings:   s.settings(store.SettingsRequest{Tenant: tenant}),
-		Endpoints:  s.endpoints(store.EndpointQuery{Tenant: tenant}),
-		Feed:       feed.Events,
-		Removed:    feed.Removed,
-		Deliveries: s.deliveries(store.DeliveryQuery{Tenant: tenant}),
-		Counts:     s.count(store.CountQuery{Tenant: tenant}),
-		Trail:      s.trail(store.TrailQuery{Tenant: tenant}),
-		Usage:      s.usage(store.UsageQuery{Tenant: tenant}),
-	}
-	for _, e := range snap.Endpoints {
-		snap.Attempts = append(snap.Attempts, s.log(e.Key())...)
-	}
-	return snap
-}
-
-// without returns a snapshot as it must be once some events are removed.
-func (snap snapshot) without(ids ...string) snapshot {
-	snap.Feed = filter(snap.Feed, func(e store.FeedEvent) bool { return !slices.Contains(ids, e.ID) })
-	snap.Deliveries = filter(snap.Deliveries, func(d store.Delivery) bool { return !slices.Contains(ids, d.EventID) })
-	snap.Attempts = attemptsOf(snap.Deliveries, snap.Attempts)
-	snap.Counts = tally(snap.Deliveries)
-	return snap
 }

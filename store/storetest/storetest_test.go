@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,8 +37,9 @@ func assertCites(t *testing.T, rule int, c check, st store.Store) {
 }
 
 func TestABrokenStoreFailsWithTheRuleThatItBreaks(t *testing.T) {
-	for _, broken := range slices.Concat(brokenStores, brokenOptions) {
+	for _, broken := range brokenStores {
 		t.Run(broken.name, func(t *testing.T) {
+			t.Parallel()
 			for _, run := range broken.caughtBy {
 				assertCites(t, broken.rule, checkOf(t, run), broken.wrap(memory.New()))
 			}
@@ -58,26 +60,49 @@ func TestAWatcherThatNeverStopsFailsInsteadOfHanging(t *testing.T) {
 }
 
 func TestEveryCheckAndEveryRuleHasAStoreThatFailsIt(t *testing.T) {
-	proven, cited := by(watcherStops), map[int]bool{}
-	for _, broken := range slices.Concat(brokenStores, brokenOptions) {
+	proven, cited := by(), map[int]bool{}
+	for _, broken := range brokenStores {
 		proven, cited[broken.rule] = append(proven, broken.caughtBy...), true
 	}
 	for _, c := range checks() {
 		assert.True(t, slices.ContainsFunc(proven, func(run func(*session)) bool { return sameFunc(run, c.run) }), c.name)
 	}
-	for rule := 1; rule <= 20; rule++ {
+	for rule := 1; rule <= 24; rule++ {
 		assert.True(t, cited[rule], "rule %d", rule)
 	}
 }
 
-func TestAStoreThatTakesEveryLibertyPasses(t *testing.T) {
-	Run(t, func(*testing.T) store.Store {
+func TestStoresThatKeepTheRulesPass(t *testing.T) {
+	taking := func(liberties ...func(*patched)) store.Store {
 		var st store.Store = memory.New()
-		for _, liberty := range []func(*patched){ownClock, unspecified, shortPages, listsEarly, honoursIfFree, rehearsals, ignoresOptions} {
+		for _, liberty := range liberties {
 			st = patch(liberty)(st)
 		}
-		return watching{st}
-	})
+		return st
+	}
+	for name, open := range map[string]func(*testing.T) store.Store{
+		"a bare wrapper of a store that holds callers to their promises": func(t *testing.T) store.Store {
+			return struct{ store.Store }{taking(demanding(t))}
+		},
+		"a store that takes every liberty": func(*testing.T) store.Store {
+			return watching{taking(ownClock, unspecified, sparseSeqs, shortPages, boundsWork, listsEarly, honoursIfFree, rehearsals)}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			Run(t, open)
+		})
+	}
+}
+
+func TestAStoreWhoseClockStandsStillPasses(t *testing.T) {
+	for _, run := range by(seqKeepsUp, leaseRunsOut, recordLife, sweepLedgers, feedPages, listDeliveries) {
+		st := patch(func(p *patched) {
+			stopped := time.Now().Truncate(time.Microsecond)
+			p.ready.after(func(_ store.ReadyQuery, res *store.ReadyResult) { res.Now = stopped })
+		})(memory.New())
+		assert.NoError(t, checkOf(t, run).perform(t.Context(), st))
+	}
 }
 
 func TestRunFailsTheTestAndPrintsTheRule(t *testing.T) {

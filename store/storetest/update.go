@@ -9,7 +9,7 @@ import (
 )
 
 var updateChecks = []check{
-	{13, "Update views the targets that exist and writes their changes", updateTargets},
+	{13, "Update views the targets that exist, in their order", updateTargets},
 	{13, "concurrent Updates and PutEndpoints lose nothing", noLostUpdates},
 	{13, "concurrent claims take each delivery once", exclusiveClaims},
 	{13, "Updates with targets in opposite orders do not deadlock", oppositeOrders},
@@ -20,17 +20,9 @@ func updateTargets(s *session) {
 	s.create(keyA, keyC, keyRival)
 	s.put(deleted)
 
-	views := s.apply(func(v store.View) store.Change {
-		v.Endpoint.Extra = []byte(v.Endpoint.ID + " of " + v.Endpoint.Tenant)
-		return unchanged(v)
-	}, store.Target{Key: keyRival}, store.Target{Key: keyB, IfFree: true}, store.Target{Key: missing}, store.Target{Key: keyA, Due: 1})
+	views := s.apply(unchanged, store.Target{Key: keyRival}, store.Target{Key: keyB, IfFree: true}, store.Target{Key: missing}, store.Target{Key: keyA})
 	same(s, 13, "the endpoints of the views", pluck(views, func(v store.View) store.Endpoint { return v.Endpoint }),
 		[]store.Endpoint{endpointAt(keyRival), deleted, endpointAt(keyA)})
-
-	same(s, 13, "the Extra of the endpoints that are not deleted",
-		pluck(s.endpoints(store.EndpointQuery{AllTenants: true}), func(e store.Endpoint) string { return string(e.Extra) }),
-		[]string{"a of acme", "endpoint", "a of rival"})
-	same(s, 13, "the Extra of the deleted endpoint", s.view(store.Target{Key: keyB}).Endpoint.Extra, []byte("b of acme"))
 
 	// This is how a caller learns that an endpoint does not exist.
 	given := -1

@@ -126,7 +126,7 @@ func (w *walker) someTarget(key store.Key) store.Target {
 		}
 	}
 	slices.Sort(t.Named)
-	t.Named = slices.Compact(t.Named)
+	t.Named = reversed(slices.Compact(t.Named))
 	return t
 }
 
@@ -172,13 +172,13 @@ func (w *walker) updateSome() {
 // manyKeys gives news to more keys at once than a store has to look at in one Update:
 // by appending, by replaying, and by finishing.
 func manyKeys(s *session) {
-	const keys = 300
+	const keys, updates = 300, 100
 	m := newMirror(s, keyA)
 	m.crowded = true
 	target := store.Target{Key: keyA, Due: plenty}
 	// until repeats an Update until a view is complete and done.
 	until := func(change func(store.View) store.Change, done func(store.View) bool) {
-		for range 4 * keys {
+		for range updates {
 			m.step++
 			v := m.update(change, target)[0]
 			m.compareReady(plenty)
@@ -186,7 +186,7 @@ func manyKeys(s *session) {
 				return
 			}
 		}
-		s.failf(14, "%d Updates have not caught up with %d ordering keys", 4*keys, keys)
+		s.failf(14, "%d Updates have not caught up with %d ordering keys", updates, keys)
 	}
 	line := func(name string, edits ...edit) []entry {
 		batch := make([]entry, keys)

@@ -291,5 +291,5 @@ CREATE TABLE outhook_tally (
     PRIMARY KEY (tenant, tally)
 ) WITHOUT ROWID;
 
-DELETE FROM outhook_store;
-INSERT INTO outhook_store (version, oldest_version) VALUES (3, 3);
+INSERT INTO outhook_store (version, oldest_version) SELECT 3, 3 WHERE NOT EXISTS (SELECT 1 FROM outhook_store);
+UPDATE outhook_store SET version = 3, oldest_version = 3;

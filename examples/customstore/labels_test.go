@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"path/filepath"
 	"testing"
 
@@ -11,14 +10,12 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/deliverytest"
 	"github.com/outhook/outhook/examples/customstore/boltstore"
-	"github.com/outhook/outhook/store"
 )
 
-func TestAStoreThatKnowsNothingOfLabelsRoutesAndFindsByThem(t *testing.T) {
+func TestTheStoreRoutesFindsAndErasesByLabel(t *testing.T) {
 	s, err := boltstore.Open(filepath.Join(t.TempDir(), "webhooks.bolt"))
 	require.NoError(t, err)
 	defer func() { require.NoError(t, s.Close()) }()
-	require.NotImplements(t, (*store.Finder)(nil), s)
 	var sent deliverytest.Recorder
 	d, err := delivery.New(s, delivery.Config{Transport: &sent})
 	require.NoError(t, err)
@@ -47,6 +44,11 @@ func TestAStoreThatKnowsNothingOfLabelsRoutesAndFindsByThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, found.Items, 2)
 
-	_, err = d.Tenant("acme").EraseEvents(t.Context(), delivery.EventSelector{Labels: order})
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	erased, err := d.Tenant("acme").EraseEvents(t.Context(), delivery.EventSelector{Labels: order})
+	require.NoError(t, err)
+	assert.Equal(t, 1, erased)
+	found, err = d.FindEvents(t.Context(), delivery.EventQuery{Labels: order})
+	require.NoError(t, err)
+	require.Len(t, found.Items, 1)
+	assert.Equal(t, "foreign", found.Items[0].ID)
 }

@@ -14,6 +14,7 @@ import (
 // they had there. An endpoint and an event come no later than their deliveries, and a
 // delivery no later than its attempts. One that is in flight keeps its lease.
 type Batch struct {
+	// Records that have no Value are left out.
 	Records    []store.Record
 	Tenants    []store.Tenant
 	Endpoints  []store.Endpoint

@@ -7,12 +7,14 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// drain shows remove the first records of a span: up to limit of them, and at least one
-// however much work that is. It reports whether any are left.
+// enough reports that a call should stop. It does one thing, however much work that is.
+func (t *txn) enough(done, limit int) bool { return done >= limit || done > 0 && t.spent() }
+
+// drain shows remove the first records of a span, and reports whether any are left.
 func drain[T any](t *txn, s span, limit int, f form[T], remove func(T)) bool {
 	removed := 0
 	for record := range each(t, s, f) {
-		if removed >= limit || removed > 0 && t.spent() {
+		if t.enough(removed, limit) {
 			return true
 		}
 		remove(record)
@@ -30,8 +32,18 @@ func (t *txn) removeEvent(e *store.FeedEvent, its []store.Delivery) {
 	t.delete(events.bySeq(e.Seq), payloads.bySeq(e.Seq))
 }
 
-func (t *txn) eraseEvent(seq int64) {
-	t.removeEvent(new(t.event(seq, false)), t.deliveriesOf(seq))
+// eraseEvents removes up to limit events. It asks selected for the Seqs of one more than
+// that, to learn whether any are left.
+func (t *txn) eraseEvents(limit int, selected func(limit int) []int64) (res store.EraseEventsResult) {
+	for _, seq := range selected(min(limit, maxWork) + 1) {
+		if t.enough(res.Erased, limit) {
+			res.More = true
+			break
+		}
+		t.removeEvent(new(t.event(seq, false)), t.deliveriesOf(seq))
+		res.Erased++
+	}
+	return res
 }
 
 // Prune implements [store.Store]. An event's place is its Seq, and within a tenant its position.
@@ -105,7 +117,7 @@ func (t *txn) sweepEndpoints(s span, limit int) bool {
 		if !t.isEmpty(under(leases.ofEndpoint(e.Key)).above(t.now.UnixMicro())) {
 			continue
 		}
-		if removed >= limit || removed > 0 && t.spent() {
+		if t.enough(removed, limit) {
 			return true
 		}
 		t.queue(e.Key).drop()
@@ -116,16 +128,10 @@ func (t *txn) sweepEndpoints(s span, limit int) bool {
 
 // EraseEvents implements [store.Store].
 func (s *Store) EraseEvents(ctx context.Context, req store.EraseEventsRequest) (store.EraseEventsResult, error) {
-	return write(ctx, s, func(t *txn) (res store.EraseEventsResult, _ error) {
-		oneMore := min(req.Limit, maxWork) + 1
-		for _, seq := range t.find(store.FindQuery{Tenant: req.Tenant, IDs: req.IDs, Labels: req.Labels, Limit: oneMore}) {
-			if res.Erased >= req.Limit || res.Erased > 0 && t.spent() {
-				res.More = true
-				break
-			}
-			t.eraseEvent(seq)
-			res.Erased++
-		}
+	return write(ctx, s, func(t *txn) (store.EraseEventsResult, error) {
+		res := t.eraseEvents(req.Limit, func(limit int) []int64 {
+			return t.find(store.FindQuery{Tenant: req.Tenant, IDs: req.IDs, Labels: req.Labels, Limit: limit})
+		})
 		if res.Erased > 0 {
 			t.addTrail(req.Tenant, req.Trail)
 		}
@@ -138,7 +144,8 @@ func (s *Store) Erase(ctx context.Context, req store.EraseRequest) (store.EraseR
 	defer s.routes.forget(req.Tenant)
 	return write(ctx, s, func(t *txn) (store.EraseResult, error) {
 		tenant := req.Tenant
-		more := drain[int64](t, under(feeds.ofTenant(tenant)).backwards(), req.Limit, number, t.eraseEvent) ||
+		newest := func(limit int) []int64 { return t.seqs(under(feeds.ofTenant(tenant)).backwards(), limit) }
+		more := t.eraseEvents(req.Limit, newest).More ||
 			t.removeTrail(under(trailByTenant.ofTenant(tenant)), all) ||
 			drain(t, under(usagesByTenant.ofTenant(tenant)), all, instant, func(day time.Time) { t.removeUsage(day, tenant) }) ||
 			drain(t, under(endpoints.byTenant(tenant)), all, endpointForm, func(e endpointRecord) { t.queue(e.Key()).drop() })

@@ -6,9 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/outhook/outhook/store"
@@ -20,8 +17,9 @@ type txn struct {
 	tx     Tx
 	now    time.Time
 	header header
-	// stored is the header as the database has it.
+	// stored is the header before any change. A blank database has none yet.
 	stored header
+	blank  bool
 	err    error
 	wrote  bool
 	// work counts the keys that were read or written.
@@ -65,7 +63,9 @@ func unlessFailed[R any](res R, err error) (R, error) {
 // update commits what body writes, unless an import is under way.
 func (s *Store) update(ctx context.Context, body func(*txn) error) error {
 	return s.commit(ctx, func(t *txn) error {
-		t.check(t.header.imported.usable())
+		if err := t.header.imported.usable(); err != nil {
+			return err
+		}
 		return body(t)
 	})
 }
@@ -82,7 +82,7 @@ func (s *Store) commit(ctx context.Context, body func(*txn) error) error {
 		for _, q := range t.opened {
 			q.save()
 		}
-		if t.header != t.stored && (t.wrote || t.stored.format != 0) {
+		if t.header != t.stored || t.wrote && t.blank {
 			t.saveHeader()
 		}
 		if t.err == nil && !t.wrote {
@@ -110,15 +110,15 @@ func transact(ctx context.Context, begin func(context.Context, func(Tx) error) e
 		if found && stored.format != format {
 			return fmt.Errorf("kv: the data has format %d, and this release of Outhook knows only format %d", stored.format, format)
 		}
-		t.stored, t.header = stored, stored
-		t.header.format = format
+		stored.format = format
+		t.stored, t.header, t.blank = stored, stored, !found
 		return body(t)
 	})
 }
 
 func (t *txn) saveHeader() {
 	save(t, headers.key(), &t.header, headerForm)
-	t.stored = t.header
+	t.stored, t.blank = t.header, false
 }
 
 // nextSeq numbers a record. Every kind keeps up with the clock as events must, which
@@ -217,142 +217,4 @@ func (t *txn) index(seq int64, keys ...key) {
 	for _, k := range keys {
 		t.put(k, value)
 	}
-}
-
-// encode returns bytes that last only until the next encode.
-func encode[T any](t *txn, record *T, f form[T]) []byte {
-	t.writer.data = t.writer.data[:0]
-	f(&t.writer, record)
-	return t.writer.data
-}
-
-func decode[T any](t *txn, k key, value []byte, record *T, f form[T]) {
-	t.reader = codec{data: value, reading: true}
-	f(&t.reader, record)
-	if t.reader.damaged || len(t.reader.data) > 0 {
-		t.damaged(k)
-	}
-}
-
-func save[T any](t *txn, k key, record *T, f form[T]) { t.put(k, bytes.Clone(encode(t, record, f))) }
-
-// load returns a record, or the zero value if there is none.
-func load[T any](t *txn, k key, f form[T]) (T, bool) {
-	value := t.get(k)
-	if value == nil {
-		var none T
-		return none, false
-	}
-	var record T
-	decode(t, k, value, &record, f)
-	return record, t.err == nil
-}
-
-// need returns a record that another one refers to.
-func need[T any](t *txn, k key, f form[T]) T {
-	record, found := load(t, k, f)
-	if !found {
-		t.damaged(k)
-	}
-	return record
-}
-
-// scan shows yield the keys of a span. It must not use the database.
-func (t *txn) scan(s span, yield func(k, value []byte) bool) {
-	if t.err != nil || bytes.Compare(s.from, s.to) >= 0 {
-		return
-	}
-	t.work++
-	if err := t.tx.Scan(s.from, s.to, s.reverse, yield); err != nil {
-		t.check(fmt.Errorf("kv: scan: %w", err))
-	}
-}
-
-// all is the limit that takes every record.
-const all = math.MaxInt
-
-// collect returns the first records of a span.
-func collect[T any](t *txn, s span, limit int, f form[T]) []T {
-	found, _ := split(t, s, limit, f)
-	return found
-}
-
-// split returns the first records of a span, and if they reach the limit, the last key.
-func split[T any](t *txn, s span, limit int, f form[T]) (found []T, last key) {
-	if limit <= 0 {
-		return nil, nil
-	}
-	t.scan(s, func(k, value []byte) bool {
-		var record T
-		found = append(found, record)
-		decode(t, k, value, &found[len(found)-1], f)
-		if len(found) == limit {
-			last = slices.Clone(k)
-		}
-		return last == nil
-	})
-	if t.err != nil {
-		return nil, nil
-	}
-	t.work += len(found)
-	return found, last
-}
-
-// first returns the first record of a span, or the zero value if there is none.
-func first[T any](t *txn, s span, f form[T]) (record T) {
-	t.scan(s, func(k, value []byte) bool {
-		decode(t, k, value, &record, f)
-		return false
-	})
-	return record
-}
-
-func (t *txn) isEmpty(s span) bool {
-	empty := true
-	t.scan(s, func(_, _ []byte) bool {
-		empty = false
-		return false
-	})
-	return empty
-}
-
-// each yields the records of a span. It reads a few ahead and ends its scan before it
-// yields them, so the loop may use the database, and may delete what it is given.
-func each[T any](t *txn, s span, f form[T]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		for ahead := 4; ; ahead = min(2*ahead, 64) {
-			found, last := split(t, s, ahead, f)
-			for _, record := range found {
-				if !yield(record) || t.err != nil {
-					return
-				}
-			}
-			switch {
-			case last == nil:
-				return
-			case s.reverse:
-				s.to = last
-			default:
-				s.from = append(last, 0)
-			}
-		}
-	}
-}
-
-// seqs returns the first Seqs of an index.
-func (t *txn) seqs(s span, limit int) []int64 { return collect[int64](t, s, limit, number) }
-
-// page sorts Seqs and returns the first of those that follow a listing's cursor.
-func page(seqs []int64, after int64, descending bool, limit int) []int64 {
-	slices.Sort(seqs)
-	if descending {
-		slices.Reverse(seqs)
-	}
-	seqs = slices.DeleteFunc(seqs, func(seq int64) bool {
-		if descending {
-			return after != 0 && seq >= after
-		}
-		return seq <= after
-	})
-	return seqs[:max(0, min(limit, len(seqs)))]
 }

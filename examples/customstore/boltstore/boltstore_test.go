@@ -36,8 +36,8 @@ func TestTheQueueAndItsNumberingSurviveReopening(t *testing.T) {
 		return res.Events[0]
 	}
 	s := open(t, path)
-	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(store.Slot) (store.Endpoint, error) {
-		return store.Endpoint{Tenant: key.Tenant, ID: key.ID}, nil
+	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+		return store.Endpoint{Tenant: key.Tenant, ID: key.ID}, nil, nil
 	}}))
 	first := add(s, "first")
 	require.NoError(t, s.Close())

@@ -169,3 +169,30 @@ func BenchmarkUpdateWithABacklog(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkADelivery appends, claims and finishes one.
+func BenchmarkADelivery(b *testing.B) {
+	s, ctx := queued(b, 0, 0), b.Context()
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		id := fmt.Sprintf("%036d", i)
+		_, err := s.Append(ctx, store.AppendRequest{
+			Events: []store.Event{{Tenant: key.Tenant, ID: id, Payload: []byte("{}")}},
+			Route: func(_ int, r store.Routing) ([]store.Delivery, error) {
+				return []store.Delivery{{ID: id, EndpointID: key.ID, Status: store.StatusPending, DueAt: r.Now}}, nil
+			},
+		})
+		require.NoError(b, err)
+		var claimed store.Change
+		require.NoError(b, changeDue(b, s, func(now time.Time, c store.Change) []store.Change {
+			c.Deliveries[0].Status, c.Deliveries[0].Lease, c.Deliveries[0].DueAt = store.StatusInFlight, 1, now.Add(time.Minute)
+			claimed = c
+			return []store.Change{c}
+		}))
+		_, err = s.Update(ctx, store.UpdateRequest{Targets: []store.Target{{Key: key}}, Apply: func(now time.Time, _ []store.View) ([]store.Change, error) {
+			claimed.Deliveries[0].Lease = 0
+			return finish(now, claimed), nil
+		}})
+		require.NoError(b, err)
+	}
+}

@@ -93,7 +93,13 @@ func pluck[T, V any](items []T, value func(T) V) []V {
 
 // filter returns the items that match, in a new slice.
 func filter[T any](items []T, match func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !match(item) })
+	var matches []T
+	for _, item := range items {
+		if match(item) {
+			matches = append(matches, item)
+		}
+	}
+	return matches
 }
 
 func reversed[T any](items []T) []T {

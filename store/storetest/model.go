@@ -41,7 +41,8 @@ func (m *model) of(key store.Key) []store.Delivery {
 
 // leased returns the deliveries that an endpoint's leases are for, by Seq.
 func (m *model) leased(key store.Key) []store.Delivery {
-	return bySeq(filter(slices.Concat(m.deliveries, m.orphans), func(d store.Delivery) bool { return keyOf(d) == key && inFlight(d) }))
+	own := func(d store.Delivery) bool { return inFlight(d) && keyOf(d) == key }
+	return bySeq(append(filter(m.deliveries, own), filter(m.orphans, own)...))
 }
 
 // orderingKeys returns those that some deliveries have.
@@ -57,8 +58,8 @@ func orderingKeys(deliveries []store.Delivery) map[string]bool {
 func (m *model) heads(key store.Key) []store.Delivery {
 	var heads []store.Delivery
 	taken := map[string]bool{}
-	for _, d := range m.of(key) {
-		if isPending(d) && !taken[d.OrderingKey] {
+	for _, d := range m.deliveries {
+		if isPending(d) && keyOf(d) == key && !taken[d.OrderingKey] {
 			heads = append(heads, d)
 			taken[d.OrderingKey] = d.OrderingKey != ""
 		}

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -16,38 +17,29 @@ func (s *session) count(q store.CountQuery) store.Counts {
 	return counts
 }
 
-// pages reads a listing to its first short page. It gives next the last item
-// so far, which at first is zero.
-func pages[T any](s *session, method string, limit int, next func(last T) ([]T, error)) []T {
+// pages reads a listing to its first short page. Both limit and moveOn refer to q.
+func pages[Q, T any](s *session, name string, method func(context.Context, Q) ([]T, error), q *Q, limit *int, moveOn func(last T)) []T {
+	*limit = cmp.Or(*limit, plenty)
 	var all []T
-	var last T
 	for {
-		page, err := next(last)
-		s.must(method, err)
-		s.expect(16, len(page) <= limit, "%s lists %d with Limit %d", method, len(page), limit)
-		all = append(all, page...)
-		if len(page) < limit {
-			return all
+		page := do(s, name, method, *q)
+		s.expect(16, len(page) <= *limit, "%s lists %d with Limit %d", name, len(page), *limit)
+		if len(page) < *limit {
+			return append(all, page...)
 		}
-		s.expect(16, len(all) == limit || difference(page[limit-1], last) != "", "%s does not move on from After", method)
-		last = page[limit-1]
+		last := page[len(page)-1]
+		s.expect(16, all == nil || difference(last, all[len(all)-1]) != "", "%s does not move on from After", name)
+		all = append(all, page...)
+		moveOn(last)
 	}
 }
 
 func (s *session) endpoints(q store.EndpointQuery) []store.Endpoint {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Endpoints", q.Limit, func(last store.Endpoint) ([]store.Endpoint, error) {
-		q.After = cmp.Or(last.Key(), q.After)
-		return s.store.Endpoints(s.ctx, q)
-	})
+	return pages(s, "Endpoints", s.store.Endpoints, &q, &q.Limit, func(last store.Endpoint) { q.After = last.Key() })
 }
 
 func (s *session) deliveries(q store.DeliveryQuery) []store.Delivery {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Deliveries", q.Limit, func(last store.Delivery) ([]store.Delivery, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.Deliveries(s.ctx, q)
-	})
+	return pages(s, "Deliveries", s.store.Deliveries, &q, &q.Limit, func(last store.Delivery) { q.After = last.Seq })
 }
 
 func (s *session) allDeliveries() []store.Delivery {
@@ -55,11 +47,7 @@ func (s *session) allDeliveries() []store.Delivery {
 }
 
 func (s *session) attempts(q store.AttemptQuery) []store.Attempt {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Attempts", q.Limit, func(last store.Attempt) ([]store.Attempt, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.Attempts(s.ctx, q)
-	})
+	return pages(s, "Attempts", s.store.Attempts, &q, &q.Limit, func(last store.Attempt) { q.After = last.Seq })
 }
 
 // log returns an endpoint's attempts.
@@ -68,19 +56,11 @@ func (s *session) log(key store.Key) []store.Attempt {
 }
 
 func (s *session) find(q store.FindQuery) []store.Event {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "FindEvents", q.Limit, func(last store.Event) ([]store.Event, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.FindEvents(s.ctx, q)
-	})
+	return pages(s, "FindEvents", s.store.FindEvents, &q, &q.Limit, func(last store.Event) { q.After = last.Seq })
 }
 
 func (s *session) records(q store.RecordQuery) []store.Record {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Records", q.Limit, func(last store.Record) ([]store.Record, error) {
-		q.After = cmp.Or(last.Name, q.After)
-		return s.store.Records(s.ctx, q)
-	})
+	return pages(s, "Records", s.store.Records, &q, &q.Limit, func(last store.Record) { q.After = last.Name })
 }
 
 // tenants reads one page.
@@ -90,11 +70,7 @@ func (s *session) tenants(q store.TenantQuery) []store.Tenant {
 }
 
 func (s *session) trail(q store.TrailQuery) []store.TrailEntry {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	trail := pages(s, "Trail", q.Limit, func(last store.TrailEntry) ([]store.TrailEntry, error) {
-		q.After = cmp.Or(last.Seq, q.After)
-		return s.store.Trail(s.ctx, q)
-	})
+	trail := pages(s, "Trail", s.store.Trail, &q, &q.Limit, func(last store.TrailEntry) { q.After = last.Seq })
 	s.rising(16, "the Seq of the trail, from its end,", pluck(reversed(trail), func(e store.TrailEntry) int64 { return e.Seq }))
 	return trail
 }
@@ -106,13 +82,7 @@ func (s *session) notes(tenant, endpointID string) []store.TrailEntry {
 }
 
 func (s *session) usage(q store.UsageQuery) []store.Usage {
-	q.Limit = cmp.Or(q.Limit, plenty)
-	return pages(s, "Usage", q.Limit, func(last store.Usage) ([]store.Usage, error) {
-		if !last.Day.IsZero() {
-			q.AfterDay, q.AfterTenant = last.Day, last.Tenant
-		}
-		return s.store.Usage(s.ctx, q)
-	})
+	return pages(s, "Usage", s.store.Usage, &q, &q.Limit, func(last store.Usage) { q.AfterDay, q.AfterTenant = last.Day, last.Tenant })
 }
 
 // used sums a tenant's usage, since a check may run over midnight.

@@ -124,7 +124,7 @@ func each[T any](t *txn, s span, f form[T]) iter.Seq[T] {
 			case s.reverse:
 				s.to = last
 			default:
-				s.from = append(last, 0)
+				s.from = slices.Concat(last, key{0})
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"time"
 )
 
 // ErrClosed is returned by calls made after Close.
@@ -48,6 +49,26 @@ func (c *Call[T]) Waiting() bool { return c.ctx.Err() == nil }
 
 // Context returns the caller's context.
 func (c *Call[T]) Context() context.Context { return c.ctx }
+
+// Context returns a context that ends once the contexts of all the calls have. No one
+// caller may end what it shares with others.
+func Context[T any](calls []*Call[T]) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	// Watching starts late, since most work is done long before.
+	watch := time.AfterFunc(10*time.Millisecond, func() {
+		for _, c := range calls {
+			select {
+			case <-c.ctx.Done():
+			case <-ctx.Done():
+			}
+		}
+		cancel()
+	})
+	return ctx, func() {
+		watch.Stop()
+		cancel()
+	}
+}
 
 // Use runs f while the caller is certain not to return, or returns the error
 // that the caller left with. The caller's callbacks may only run inside it.

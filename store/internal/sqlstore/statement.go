@@ -97,3 +97,14 @@ func (r Rows) Beside(other Rows) Rows {
 	}
 	return both
 }
+
+// Split undoes [Rows.Beside], given how many columns the first part has.
+func (r Rows) Split(n int) (left, right Rows) {
+	left.Columns = r.Columns[:n:n]
+	right.Columns = r.Columns[n:]
+	for i := range r.Len() {
+		left.Add(r.At(i)[:n]...)
+		right.Add(r.At(i)[n:]...)
+	}
+	return left, right
+}

@@ -56,7 +56,7 @@ var (
 
 	Turns          = primary("turn", "endpoint")
 	TurnsByID      = Turns.by("id", "tenant, endpoint_id", "")
-	TurnsByTurn    = Turns.by("turn", "turn", "")
+	TurnsByTurn    = Turns.by("turn", "turn, endpoint", "")
 	TurnsByTrouble = Turns.by("trouble", "troubled_until", "")
 	TurnsByDay     = Turns.by("day", "day, tenant", "")
 

@@ -100,6 +100,30 @@ func (db Database) names(ctx context.Context, queries map[Kind]sqlstore.Statemen
 	return slices.Compact(names), err
 }
 
+// AnyRows reports whether one of the tables has a row. A table may be followed by a
+// WHERE clause.
+func (db Database) AnyRows(ctx context.Context, tables []string) (found bool, err error) {
+	err = db.Read(ctx, func(s sqlstore.Session) error {
+		for _, table := range tables {
+			s.Run(sqlstore.SQL(`SELECT 1 FROM {db}` + prefix + table + ` LIMIT 1`).Each(func(sqlstore.Row) { found = true }))
+		}
+		return s.Flush()
+	})
+	return found, err
+}
+
+// Count returns how many rows the tables have together.
+func (db Database) Count(ctx context.Context, tables []string) (total int64, err error) {
+	for _, table := range tables {
+		var n int64
+		if err := db.Execute(ctx, sqlstore.SQL(`SELECT count(*) FROM {db}`+prefix+table).Each(func(r sqlstore.Row) { n = r.Int() })); err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
+}
+
 // Rename changes the start of the names of those tables that exist, all at once. It
 // waits for the transactions that have used them, and later statements fail. That
 // fences off processes which know nothing of it, and costs a running store nothing.

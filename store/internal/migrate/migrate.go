@@ -51,7 +51,7 @@ func Run(ctx context.Context, db Database, config Config) error {
 		return nil
 	}
 	if config.Skip {
-		return requireNothingOld(ctx, db, found.Old)
+		return requireNothingOld(ctx, db, found)
 	}
 	if err := upgradeFormat(ctx, db, config.Logger); err != nil {
 		return fmt.Errorf("upgrading the records of an earlier release, which goes on when the store is next opened: %w", err)
@@ -67,6 +67,9 @@ type Found struct {
 	// Old lists the tables of earlier formats, renamed or not.
 	Old []string
 }
+
+// OldRoots returns the old tables that are empty only if all of them are.
+func (f Found) OldRoots() []string { return rootsAmong(f.Old) }
 
 // movingInFormat2 is the oldest_version of the destination of an earlier release's move.
 const movingInFormat2 = 1_000_000_000
@@ -104,8 +107,8 @@ func Inspect(ctx context.Context, db Database) (found Found, err error) {
 
 // requireNothingOld accepts the empty old tables of an application that has run every
 // migration on a new database. SQL cannot convert records, so others need an upgrade.
-func requireNothingOld(ctx context.Context, db Database, old []string) error {
-	held, err := anyRows(ctx, db, rootsAmong(old))
+func requireNothingOld(ctx context.Context, db Database, found Found) error {
+	held, err := db.AnyRows(ctx, found.OldRoots())
 	if err != nil {
 		return fmt.Errorf("looking for records in the tables of an earlier release, which may be dropped if they are empty: %w", err)
 	}
@@ -113,14 +116,4 @@ func requireNothingOld(ctx context.Context, db Database, old []string) error {
 		return errors.New("the database holds records of an earlier release; to upgrade them, open it once without SkipMigrations, as the owner of its tables")
 	}
 	return nil
-}
-
-func anyRows(ctx context.Context, db Database, tables []string) (found bool, err error) {
-	err = db.Read(ctx, func(s sqlstore.Session) error {
-		for _, table := range tables {
-			s.Run(sqlstore.SQL(`SELECT 1 FROM {db}` + prefix + table + ` LIMIT 1`).Each(func(sqlstore.Row) { found = true }))
-		}
-		return s.Flush()
-	})
-	return found, err
 }

@@ -91,7 +91,7 @@ func takeStep(ctx context.Context, db Database, l layout, log *slog.Logger) erro
 // refuseMixture is for an old backup that was restored beside the new tables.
 func refuseMixture(ctx context.Context, db Database, old []string) error {
 	for _, tables := range [][]string{{"tenant", "endpoint", "event"}, rootsAmong(old)} {
-		if held, err := anyRows(ctx, db, tables); err != nil || !held {
+		if held, err := db.AnyRows(ctx, tables); err != nil || !held {
 			return err
 		}
 	}

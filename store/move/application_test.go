@@ -94,7 +94,10 @@ func (a *application) fill(at move.Location) (expired string) {
 	a.on(at, func(d *delivery.Dispatcher) {
 		a.enqueue(d, delivery.Event{Tenant: "pruned", Type: "read"}, delivery.Event{Tenant: "pruned", Type: "unread"})
 		expired = must(d.Tenant("pruned").Feed(ctx, delivery.FeedQuery{Limit: 1})).Next
-		require.Equal(a.t, 2, must(d.Store().Prune(ctx, store.PruneRequest{Limit: 10})).Removed)
+		everything := func(time.Time, store.Candidate) bool { return true }
+		require.Len(a.t, must(d.Store().Prune(ctx, store.PruneRequest{AllTenants: true, Limit: 10, Expired: everything})).Examined, 2)
+		putRecord(ctx, d.Store(), store.Record{Name: "test/lasting", Value: []byte("\x00\xff")})
+		putRecord(ctx, d.Store(), store.Record{Name: "test/expiring", Value: []byte("soon"), ExpiresAt: farOff})
 
 		for _, id := range tenants[1:] {
 			a.subscribe(d.Tenant(id), "main")
@@ -125,6 +128,10 @@ func (a *application) fill(at move.Location) (expired string) {
 		a.deliver(d)
 		must(acme.EraseEvents(ctx, delivery.EventSelector{IDs: []string{"erased"}}))
 
+		must(d.Store().Settings(ctx, store.SettingsRequest{Tenant: "acme", Apply: func(_ time.Time, s store.Settings) (store.Settings, []store.TrailEntry, error) {
+			return s, []store.TrailEntry{{Actor: "ñ", Kind: "test", Details: []byte("\x00\xff")}}, nil
+		}}))
+
 		a.enqueue(d, event("leased", "main"))
 		a.abandon(d, farOff)
 	})
@@ -142,6 +149,10 @@ func (a *application) abandon(d *delivery.Dispatcher, leaseEnd time.Time) {
 			return []store.Change{{Endpoint: views[0].Endpoint, Deliveries: []store.Delivery{claimed}}}, nil
 		},
 	}))
+}
+
+func putRecord(ctx context.Context, s store.Store, r store.Record) {
+	must(s.Record(ctx, store.RecordRequest{Name: r.Name, Apply: func(time.Time, store.Record) (store.Record, error) { return r, nil }}))
 }
 
 func deliveryOf(ctx context.Context, tenant *delivery.Tenant, eventID string) delivery.Delivery {
@@ -167,6 +178,11 @@ func listingOf[T any](page func(after string) (delivery.Page[T], error), describ
 	}
 }
 
+// whole is a listing of one page.
+func whole[T any](items []T, err error) listing {
+	return listingOf(func(string) (delivery.Page[T], error) { return delivery.Page[T]{Items: items}, err }, itself)
+}
+
 func itself[T any](v T) any { return v }
 
 func (l listing) rest(after string) (all, cursors []string) {
@@ -184,6 +200,10 @@ func listings(ctx context.Context, d *delivery.Dispatcher, limit int) map[string
 		"labelled events": listingOf(func(after string) (delivery.Page[delivery.StoredEvent], error) {
 			return d.FindEvents(ctx, delivery.EventQuery{Labels: map[string]string{"kind": "test"}, After: after, Limit: limit})
 		}, itself),
+		"records": whole(d.Store().Records(ctx, store.RecordQuery{Limit: 1000})),
+		"tenants": whole(d.Store().Tenants(ctx, store.TenantQuery{Limit: 1000})),
+		"trail":   whole(d.Store().Trail(ctx, store.TrailQuery{AllTenants: true, Limit: 1000})),
+		"usage":   whole(d.Store().Usage(ctx, store.UsageQuery{AllTenants: true, Limit: 1000})),
 	}
 	for _, id := range tenants {
 		tenant := d.Tenant(id)
@@ -232,6 +252,17 @@ func (a *application) read(at move.Location, marks []bookmark) map[string][]stri
 		}
 	})
 	return found
+}
+
+// requireSame takes the source of a move back into use, to compare it with the destination.
+func (a *application) requireSame(from, to move.Location) {
+	a.t.Helper()
+	require.NoError(a.t, move.Undo(a.t.Context(), from))
+	want := a.contents(from)
+	for _, name := range []string{"records", "trail", "usage"} {
+		require.NotEmpty(a.t, want[name], name)
+	}
+	require.Equal(a.t, want, a.contents(to))
 }
 
 // contents returns every listing of a database, whole.

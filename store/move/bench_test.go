@@ -59,8 +59,8 @@ func BenchmarkMove(b *testing.B) {
 	with(b, stops[0], func(s store.Store) {
 		require.NoError(b, s.PutEndpoint(b.Context(), store.PutEndpointRequest{
 			Key: store.Key{Tenant: "acme", ID: "main"},
-			Build: func(slot store.Slot) (store.Endpoint, error) {
-				return store.Endpoint{Tenant: "acme", ID: "main", CreatedAt: slot.Now}, nil
+			Build: func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+				return store.Endpoint{Tenant: "acme", ID: "main", CreatedAt: slot.Now}, nil, nil
 			},
 		}))
 	})

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/store/internal/sqlstore"
-	"github.com/outhook/outhook/store/internal/transfer"
+	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/migrate"
 	"github.com/outhook/outhook/store/move"
 )
 
@@ -53,27 +53,27 @@ func (s stallingMove) kill(t *testing.T) {
 
 func requireUnfinished(t *testing.T, at move.Location) {
 	t.Helper()
-	require.ErrorIs(t, errorOf(connect(t.Context(), at)), sqlstore.ErrMoving)
+	require.ErrorIs(t, errorOf(connect(t.Context(), at)), migrate.ErrMoving)
 }
 
 func TestAKilledMoveGoesOnWhenRunAgainAndUntilThenItsDestinationRefusesToOpen(t *testing.T) {
 	onEach(t, func(t *testing.T, to move.Location) {
 		a, from := newApplication(t), newSQLite(t)
 		a.fill(from)
-		addHistory(t, from, 3*transfer.PageRows/2)
+		addHistory(t, from, migrate.PageRows)
 		for _, share := range []float64{0.1, 0.5, 0.8} {
 			stallingMove{from, to, move.StageCopying, share}.kill(t)
 			requireUnfinished(t, to)
 		}
-		stallingMove{from, to, move.StageVerifying, 0.5}.kill(t)
+		stallingMove{from, to, move.StageVerifying, 0.75}.kill(t)
 		requireUnfinished(t, to)
-		assert.ErrorIs(t, errorOf(move.Run(t.Context(), move.Request{From: to, To: newSQLite(t)})), sqlstore.ErrMoving, "nor is it a source")
+		assert.ErrorIs(t, errorOf(connect(t.Context(), from)), store.ErrMoved)
+		assert.ErrorIs(t, errorOf(move.Run(t.Context(), move.Request{From: to, To: newSQLite(t)})), migrate.ErrMoving, "nor is it a source")
 
-		last := map[move.Stage]move.Progress{}
-		result := must(move.Run(t.Context(), move.Request{From: from, To: to, Progress: func(p move.Progress) { last[p.Stage] = p }}))
-		records := result.Tenants + result.Endpoints + result.Events + result.Deliveries + result.Attempts
-		assert.Equal(t, move.Progress{Stage: move.StageReading, Done: records, Total: records}, last[move.StageReading], "what was copied was kept")
-		assert.Equal(t, a.contents(from), a.contents(to))
+		must(move.Run(t.Context(), move.Request{From: from, To: to, Progress: func(p move.Progress) {
+			assert.Equal(t, move.StageVerifying, p.Stage, "what was copied was kept")
+		}}))
+		a.requireSame(from, to)
 	})
 }
 
@@ -105,7 +105,7 @@ func TestAMoveFailsIfItsSourceChangesAndThenStartsAfresh(t *testing.T) {
 				requireUnfinished(t, req.To)
 			}
 			run(t, req.From, req.To)
-			require.Equal(t, a.contents(req.From), a.contents(req.To))
+			a.requireSame(req.From, req.To)
 			a.on(req.To, func(d *delivery.Dispatcher) {
 				must(d.Tenant("acme").UpdateEndpoint(ctx, "main", delivery.EndpointUpdate{Description: new("")}))
 			})
@@ -124,5 +124,22 @@ func TestAnUnfinishedMoveFromAnotherSourceIsLeftForThatSource(t *testing.T) {
 
 	assert.ErrorIs(t, errorOf(move.Run(t.Context(), move.Request{From: second, To: to})), move.ErrNotEmpty)
 	run(t, first, to)
-	assert.Equal(t, a.contents(first), a.contents(to))
+	a.requireSame(first, to)
+}
+
+func TestAnInterruptedMoveStartsAfreshIfItsSourceWasUsedSince(t *testing.T) {
+	onEach(t, func(t *testing.T, to move.Location) {
+		a, from := newApplication(t), newSQLite(t)
+		a.fill(from)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		require.ErrorIs(t, errorOf(move.Run(ctx, move.Request{From: from, To: to, Progress: during(cancel)})), context.Canceled)
+
+		a.on(from, func(d *delivery.Dispatcher) {
+			must(d.Tenant("acme").EraseEvents(t.Context(), delivery.EventSelector{IDs: []string{"succeeded"}}))
+			a.enqueue(d, event("succeeded", "main"))
+		})
+		run(t, from, to)
+		a.requireSame(from, to)
+	})
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/outhook/outhook/store/internal/sqlstore"
+	"github.com/outhook/outhook/store/internal/migrate"
 	"github.com/outhook/outhook/store/internal/transfer"
 
 	// Each store hands its tables to package transfer.
@@ -25,26 +25,47 @@ type Location struct {
 	Schema string
 }
 
-// database is a store's tables, and their state when it was last read.
+// database is a store's tables, and what they held when they were opened.
 type database struct {
-	transfer.Database
-	state transfer.State
+	*transfer.Database
+	migrate.Found
 }
 
-func open(ctx context.Context, at Location) (*database, error) {
+var errNoStore = errors.New("the source holds no Outhook store; check its path, or its database and schema")
+
+// openStore opens the source of a move.
+func openStore(ctx context.Context, at Location) (*database, error) {
+	db, err := open(ctx, at, false)
+	switch {
+	case errors.Is(err, transfer.ErrNoFile):
+		return nil, errNoStore
+	case err != nil:
+		return nil, fmt.Errorf("the source: %w", err)
+	case db.Version == 0:
+		return nil, errors.Join(errNoStore, db.Close())
+	}
+	return db, nil
+}
+
+// open refuses a newer schema even if a node could run on it, since that may hold
+// records which this release would leave behind.
+func open(ctx context.Context, at Location, create bool) (*database, error) {
 	opener, address, err := at.parse()
 	if err != nil {
 		return nil, err
 	}
-	tables, err := opener(ctx, address, at.Schema)
+	tables, err := opener(ctx, address, at.Schema, create)
 	if err != nil {
 		return nil, err
 	}
-	db := &database{Database: tables}
-	if err := db.refresh(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
+	found, err := migrate.Inspect(ctx, tables.Database)
+	if known := tables.Kind.Version(); err == nil && found.Version > known {
+		err = fmt.Errorf("it has Outhook schema version %d, and this release knows up to %d; move it with a newer release", found.Version, known)
 	}
-	return db, nil
+	if err != nil {
+		return nil, errors.Join(err, tables.Close())
+	}
+	return &database{tables, found}, nil
 }
 
 // parse never quotes the URL, which may hold a password.
@@ -65,16 +86,10 @@ func (l Location) parse() (opener transfer.Opener, address string, err error) {
 	return nil, "", errors.New("the URL must begin with sqlite:, postgres:// or mysql://")
 }
 
-// refresh refuses a newer schema even if a node could run on it, since that may
-// hold records which this release would leave behind.
-func (db *database) refresh(ctx context.Context) (err error) {
-	if db.state, err = db.State(ctx); err != nil {
-		return err
+// inUse reports whether the database holds records of any format.
+func (db *database) inUse(ctx context.Context) (bool, error) {
+	if held, err := db.AnyRows(ctx, db.OldRoots()); err != nil || held || db.Version < db.Kind.Version() {
+		return held, err
 	}
-	if version := db.state.Schema.Version; version < 0 || version > db.state.Known {
-		return fmt.Errorf("it has Outhook schema version %d, and this release knows up to %d; move it with a newer release", version, db.state.Known)
-	}
-	return nil
+	return db.InUse(ctx)
 }
-
-func (db *database) unfinished() bool { return db.state.Schema.Oldest == sqlstore.Moving }

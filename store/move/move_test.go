@@ -59,6 +59,7 @@ func TestAStoreIsTheSameAfterSQLitePostgreSQLMySQLAndSQLiteAndNothingIsSentTwice
 
 		result := run(t, from, to)
 		assert.Equal(t, int64(15+4*i+3), result.Events)
+		require.NoError(t, move.Undo(ctx, from))
 		require.Equal(t, a.read(from, marks), a.read(to, marks), "after move %d", i)
 
 		a.on(to, func(d *delivery.Dispatcher) {
@@ -110,19 +111,25 @@ func TestAStoreIsTheSameAfterSQLitePostgreSQLMySQLAndSQLiteAndNothingIsSentTwice
 	}
 }
 
-func TestAMoveLeavesItsSourceFileAsItWasEvenAtVersion1(t *testing.T) {
+func TestASourceOfAnEarlierReleaseIsUpgradedOnlyIfItsDestinationWillDo(t *testing.T) {
 	t.Parallel()
-	released, from, to := must(os.ReadFile("../internal/formats/testdata/v1.sqlite.db")), newSQLite(t), newSQLite(t)
-	require.NoError(t, os.WriteFile(pathOf(from), released, 0o600))
-	assert.EqualValues(t, 18, run(t, from, to).Deliveries)
+	released := must(os.ReadFile("../internal/formats/testdata/v1.sqlite.db"))
+	from, to, occupied := newSQLite(t), newSQLite(t), newSQLite(t)
+	for _, at := range []move.Location{from, occupied} {
+		require.NoError(t, os.WriteFile(pathOf(at), released, 0o600))
+	}
+	require.ErrorIs(t, errorOf(move.Run(t.Context(), move.Request{From: from, To: occupied})), move.ErrNotEmpty)
 	assert.Equal(t, released, must(os.ReadFile(pathOf(from))))
+	assert.Equal(t, released, must(os.ReadFile(pathOf(occupied))))
 
+	assert.EqualValues(t, 18, run(t, from, to).Deliveries)
 	var lists [2][]store.Delivery
-	for i, at := range []move.Location{from, to} {
+	for i, at := range []move.Location{occupied, to} {
 		with(t, at, func(s store.Store) {
-			lists[i] = must(s.Deliveries(t.Context(), store.DeliveryQuery{AllTenants: true, Limit: 100}))
+			lists[i] = must(s.Deliveries(t.Context(), store.DeliveryQuery{AllTenants: true, Since: time.Unix(1_700_000_000, 0), Limit: 100}))
 		})
 	}
+	assert.Len(t, lists[0], 18)
 	assert.Equal(t, lists[0], lists[1])
 }
 
@@ -141,13 +148,14 @@ func TestAFinishedMoveCanBeRunAgainUntilItsDestinationIsUsed(t *testing.T) {
 	onEach(t, func(t *testing.T, to move.Location) {
 		a, from := newApplication(t), newSQLite(t)
 		a.fill(from)
-		with(t, to, func(store.Store) {}) // empty tables are no obstacle
+		a.on(to, func(d *delivery.Dispatcher) { a.deliver(d) }) // a node that has had nothing to do is no obstacle
 		assert.Equal(t, run(t, from, to), run(t, from, to))
 
 		a.on(to, func(d *delivery.Dispatcher) { a.enqueue(d, event("new", "main")) })
 		before := a.contents(to)
 		assert.ErrorIs(t, errorOf(move.Run(t.Context(), move.Request{From: from, To: to})), move.ErrNotEmpty)
 		assert.Equal(t, before, a.contents(to))
+		assert.ErrorIs(t, errorOf(connect(t.Context(), from)), store.ErrMoved)
 	})
 }
 

@@ -2,136 +2,89 @@ package move
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"slices"
 
-	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/migrate"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 	"github.com/outhook/outhook/store/internal/transfer"
 )
 
-var errDiverged = errors.New("the destination is not a copy of the start of the source")
-
-// summary describes the records of a database, which every store lists in the
-// same order. An unfinished destination has the first records of its source.
-type summary struct {
-	Result
-	records  int64
-	digest   [sha256.Size]byte
-	counters transfer.Counters
-}
-
-// pass reads all the records of a database, and holds one page at a time.
+// pass is one reading of a database's tables, and sums up what it has read so far. The
+// destination stores the pass that fills it.
 type pass struct {
-	from *database
-	// held sums up a destination. The pass fails with errDiverged unless its first
-	// records are those. It writes the others to the destination, if that is set.
-	held    summary
-	to      *database
-	advance func(records int)
+	migrate.Progress
+	Digest digest `json:"digest"`
+	Counts Result `json:"counts"`
 
-	seen   summary
-	digest digest
+	// Base is no lower than any Seq or feed position that the source had when the move
+	// began. Events that have no position yet get those after it, in order, and so
+	// follow all others in their feeds, as they would have in the source. It is zero
+	// for a pass that reads the destination.
+	Base   int64 `json:"base"`
+	Placed int64 `json:"placed"`
 }
 
-// table is one of the listings.
-type table[T any] struct {
-	name  string
-	count *int64
-	read  func(transfer.Database, context.Context, *T) ([]T, error)
-	write func(transfer.Database, context.Context, []T) error
-	// add puts a record in the form that is copied, and adds it to the digest.
-	add func(*T)
-	// empty, if set, reports a record that says nothing.
-	empty func(T) bool
+// next reads the next page of some tables.
+func (p *pass) next(ctx context.Context, from transfer.Reader, tables []*transfer.Table) (*transfer.Table, sqlstore.Rows, error) {
+	table := tables[p.Step]
+	page, last, err := from.Page(ctx, table, p.After)
+	if err == nil && table == transfer.Events && p.Base != 0 {
+		err = p.place(page)
+	}
+	if err != nil {
+		return nil, page, err
+	}
+	p.Advance(last)
+	p.Rows += int64(page.Len())
+	p.Digest.add(table.Name, page)
+	p.Counts.add(table, page)
+	return table, page, nil
 }
 
-func (p *pass) run(ctx context.Context) (summary, error) {
-	p.digest, p.seen.counters = newDigest(), p.from.state.Counters
-	for _, walk := range []func(context.Context, *pass) error{
-		table[transfer.Tenant]{"tenants", &p.seen.Tenants, transfer.Database.Tenants, transfer.Database.PutTenants, p.addTenant, emptyTenant}.walk,
-		table[store.Endpoint]{"endpoints", &p.seen.Endpoints, transfer.Database.Endpoints, transfer.Database.PutEndpoints, p.digest.endpoint, nil}.walk,
-		table[transfer.Event]{"events", &p.seen.Events, transfer.Database.Events, transfer.Database.PutEvents, p.addEvent, nil}.walk,
-		table[store.Delivery]{"deliveries", &p.seen.Deliveries, transfer.Database.Deliveries, transfer.Database.PutDeliveries, p.addDelivery, nil}.walk,
-		table[store.Attempt]{"attempts", &p.seen.Attempts, transfer.Database.Attempts, transfer.Database.PutAttempts, p.addAttempt, nil}.walk,
-	} {
-		if err := walk(ctx, p); err != nil {
-			return summary{}, err
+func (p *pass) place(events sqlstore.Rows) error {
+	for i := range events.Len() {
+		row := events.At(i)
+		position := row[transfer.EventPosition].(int64)
+		if max(position, row[transfer.EventSeq].(int64)) > p.Base {
+			return ErrSourceChanged
+		}
+		if position == 0 {
+			p.Placed++
+			row[transfer.EventPosition] = p.Base + p.Placed
 		}
 	}
-	if p.seen.records < p.held.records {
-		return summary{}, errDiverged
-	}
-	p.seen.digest = p.digest.sum()
-	return p.seen, nil
+	return nil
 }
 
-func (t table[T]) walk(ctx context.Context, p *pass) error {
-	for after := (*T)(nil); ; {
-		page, err := t.read(p.from.Database, ctx, after)
-		if err != nil {
-			return fmt.Errorf("reading %s: %w", t.name, err)
+// finish reads the rest of the tables, and shows each page to a function.
+func (p *pass) finish(ctx context.Context, db *database, tables []*transfer.Table, visit func(sqlstore.Rows) error) error {
+	from, err := db.Reader(ctx)
+	for err == nil && p.Step < len(tables) {
+		var page sqlstore.Rows
+		if _, page, err = p.next(ctx, from, tables); err == nil {
+			err = visit(page)
 		}
-		read := len(page)
-		if read == 0 {
-			return nil
-		}
-		if after = new(page[read-1]); t.empty != nil {
-			page = slices.DeleteFunc(page, t.empty)
-		}
-		copied := 0
-		for i := range page {
-			t.add(&page[i])
-			*t.count++
-			if p.seen.records++; p.seen.records <= p.held.records {
-				copied++
+	}
+	return err
+}
+
+func (r *Result) add(table *transfer.Table, page sqlstore.Rows) {
+	rows := int64(page.Len())
+	switch table {
+	case transfer.Tenants:
+		r.Tenants += rows
+	case transfer.Endpoints:
+		r.Endpoints += rows
+	case transfer.Events:
+		r.Events += rows
+	case transfer.Deliveries:
+		r.Deliveries += rows
+	case transfer.Attempts:
+		r.Attempts += rows
+	case transfer.Outcomes:
+		for i := range page.Len() {
+			if page.At(i)[transfer.OutcomeAttempt] != int64(0) {
+				r.Attempts++
 			}
-			if p.seen.records == p.held.records && p.digest.sum() != p.held.digest {
-				return errDiverged
-			}
 		}
-		if p.to != nil && copied < len(page) {
-			if err := t.write(p.to.Database, ctx, page[copied:]); err != nil {
-				return fmt.Errorf("writing %s to the destination: %w", t.name, err)
-			}
-		}
-		p.advance(read)
 	}
-}
-
-func emptyTenant(t transfer.Tenant) bool {
-	return !t.Settings.Suspended && len(t.Settings.Extra) == 0 && t.Removed == store.Removed{}
-}
-
-// raise keeps the counters above the records, as a source's may not be after replication.
-func (p *pass) raise(seen transfer.Counters) { p.seen.counters = highest(p.seen.counters, seen) }
-
-func highest(a, b transfer.Counters) transfer.Counters {
-	return transfer.Counters{Event: max(a.Event, b.Event), Delivery: max(a.Delivery, b.Delivery), Attempt: max(a.Attempt, b.Attempt), Position: max(a.Position, b.Position)}
-}
-
-func (p *pass) addTenant(t *transfer.Tenant) {
-	p.raise(transfer.Counters{Position: t.Removed.Position})
-	p.digest.tenant(t)
-}
-
-// addEvent gives a position to an event that has none. Such events follow all
-// the others in their feed, in order of Seq, as they would have in the source.
-func (p *pass) addEvent(e *transfer.Event) {
-	if e.Position == 0 {
-		e.Position = p.from.state.Counters.Position + e.Seq
-	}
-	p.raise(transfer.Counters{Event: e.Seq, Position: e.Position})
-	p.digest.event(e)
-}
-
-func (p *pass) addDelivery(d *store.Delivery) {
-	p.raise(transfer.Counters{Delivery: d.Seq})
-	p.digest.delivery(d)
-}
-
-func (p *pass) addAttempt(a *store.Attempt) {
-	p.raise(transfer.Counters{Attempt: a.Seq})
-	p.digest.attempt(a)
 }

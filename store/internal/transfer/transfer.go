@@ -1,17 +1,25 @@
 // Package transfer is how package move reaches the tables of the SQL stores,
-// without their exporting anything for it.
+// without their exporting anything for it. Format 3 has the same columns in every
+// database, so it reads and writes plain rows.
 package transfer
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
 
-	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/migrate"
 	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-// Opener reaches a database, and neither creates nor changes it. Schema is the
-// store's setting for where its tables are.
-type Opener func(ctx context.Context, address, schema string) (Database, error)
+// Opener connects to a database, and leaves its tables as they are. It makes a file
+// only if create is set. Schema is the store's setting for where its tables are.
+type Opener func(ctx context.Context, address, schema string, create bool) (*Database, error)
+
+// ErrNoFile is an Opener's error for a file that is missing and is not to be made.
+var ErrNoFile = errors.New("there is no such file")
 
 // Each store sets its own when its package is initialized.
 var (
@@ -20,129 +28,157 @@ var (
 	MySQL      Opener
 )
 
-const (
-	// PageRows is the most records in a page.
-	PageRows = 1000
-	// WidePageRows is the most tenants or endpoints, each of which may be large.
-	WidePageRows = 100
-	// PageBytes ends a page after the event that brings its payloads to this size.
-	PageBytes = 4 << 20
-)
-
-// Database is a store's tables. Its methods are called one at a time.
-type Database interface {
-	Reader
-	Writer
-	// Identity tells this database from others. It holds no password.
-	Identity() string
-	Close() error
+// Database is a store's tables.
+type Database struct {
+	migrate.Database
+	// Identity tells a person which database this is. It holds no password.
+	Identity string
+	Close    func() error
 }
 
-// Reader reads any schema version up to the newest, and writes nothing. State
-// is called first, and the rest only if that has found tables.
-//
-// Each listing returns the page after a record, or the first page for nil. An
-// empty page is the end.
-type Reader interface {
-	State(ctx context.Context) (State, error)
-	// Count returns how many records the listings have together.
-	Count(ctx context.Context) (int64, error)
-	// Tenants are in order of id, and Endpoints, deleted or not, of key.
-	Tenants(ctx context.Context, after *Tenant) ([]Tenant, error)
-	Endpoints(ctx context.Context, after *store.Endpoint) ([]store.Endpoint, error)
-	// Events and Deliveries are in order of Seq.
-	Events(ctx context.Context, after *Event) ([]Event, error)
-	Deliveries(ctx context.Context, after *store.Delivery) ([]store.Delivery, error)
-	// Attempts are in order of DeliverySeq and then Seq.
-	Attempts(ctx context.Context, after *store.Attempt) ([]store.Attempt, error)
-}
+// moved begins the name of each table of a store that has been moved away.
+const moved = "moved_"
 
-// Writer fills a database. Pages come in the order of the Reader's listings, and
-// each is stored wholly or not at all.
-type Writer interface {
-	// Migrate creates or upgrades the tables.
-	Migrate(ctx context.Context) error
-	// Begin sets the oldest version to [sqlstore.Moving], and keeps origin in the
-	// place of the store's own settings.
-	Begin(ctx context.Context, origin []byte) error
-	// Clear removes every record.
-	Clear(ctx context.Context) error
-
-	PutTenants(ctx context.Context, page []Tenant) error
-	PutEndpoints(ctx context.Context, page []store.Endpoint) error
-	// PutEvents is given only events that have a position.
-	PutEvents(ctx context.Context, page []Event) error
-	PutDeliveries(ctx context.Context, page []store.Delivery) error
-	PutAttempts(ctx context.Context, page []store.Attempt) error
-
-	// Settle raises the counters to at least these, and makes the queue ready to
-	// run. It may be called again.
-	Settle(ctx context.Context, counters Counters) error
-	// Finish stores the store's own settings, and lets the database be opened.
-	Finish(ctx context.Context, settings store.Settings) error
-}
-
-// State is what a database holds besides its records.
-type State struct {
-	// Schema has version 0 if there are no tables.
-	Schema sqlstore.Schema
-	// Known is the newest version that this release has for such a database.
-	Known    int
-	Settings store.Settings
-	Counters Counters
-}
-
-// Counters are no lower than any number that has been given out.
-type Counters struct {
-	Event, Delivery, Attempt, Position int64
-}
-
-// Tenant is a tenant's settings, and the record of what was pruned from its feed.
-type Tenant struct {
-	ID       string
-	Settings store.Settings
-	Removed  store.Removed
-}
-
-// TenantFields lists where the columns tenant, suspended, extra, removed_count
-// and removed_position go.
-func TenantFields(t *Tenant) []any {
-	return []any{&t.ID, &t.Settings.Suspended, &t.Settings.Extra, &t.Removed.Count, &t.Removed.Position}
-}
-
-// Event is an event with all that is kept beside it.
-type Event struct {
-	store.Event
-	// Position is 0 if the event has none yet.
-	Position int64
-	// Labels are in any order.
-	Labels []store.Label
-}
-
-// Label is a row of a table of labels.
-type Label struct {
-	EventSeq int64
-	store.Label
-}
-
-// LabelFields lists where the columns event_seq, name and value go.
-func LabelFields(l *Label) []any { return []any{&l.EventSeq, &l.Name, &l.Value} }
-
-// Attach gives each event its labels.
-func Attach(events []Event, labels []Label) {
-	of := map[int64][]store.Label{}
-	for _, l := range labels {
-		of[l.EventSeq] = append(of[l.EventSeq], l.Label)
+// allTables names the tables that hold records, and MySQL's index of events' names.
+func (db *Database) allTables() []string {
+	names := namesOf(slices.Concat(Tables, []*Table{Records}))
+	if db.Kind == migrate.MySQL {
+		names = append(names, "name")
 	}
-	for i := range events {
-		events[i].Labels = of[events[i].Seq]
-	}
+	return names
 }
 
-// OrZero returns the record that a listing starts after, or a zero one.
-func OrZero[T any](after *T) (record T) {
-	if after != nil {
-		record = *after
+// Fence makes every use of the store fail, also in processes that have it open, with an
+// error that names the destination. Those that are writing finish first.
+func (db *Database) Fence(ctx context.Context, destination string) error {
+	err := db.EditState(ctx, func(_ sqlstore.Tx, state *migrate.State) error {
+		if state.MovedTo == destination {
+			return nil
+		}
+		refusal := state.Refusal()
+		state.MovedTo = destination
+		return refusal
+	})
+	if err != nil {
+		return err
 	}
-	return record
+	return db.Rename(ctx, db.allTables(), "", moved)
+}
+
+// Unfence undoes Fence, or as much of it as was done.
+func (db *Database) Unfence(ctx context.Context) error {
+	if err := db.Rename(ctx, db.allTables(), moved, ""); err != nil {
+		return err
+	}
+	return db.EditState(ctx, func(_ sqlstore.Tx, state *migrate.State) error {
+		state.MovedTo = ""
+		return nil
+	})
+}
+
+// InUse reports whether the store holds more than the named records and the locks that
+// a node leaves just by running.
+func (db *Database) InUse(ctx context.Context) (bool, error) {
+	return db.AnyRows(ctx, []string{"endpoint", "event", "trail", "usage", "tally", "tenant WHERE suspended + has_extra + removed_count > 0"})
+}
+
+// Clear removes every record. It is not atomic on MySQL.
+func (db *Database) Clear(ctx context.Context) error {
+	verb := "TRUNCATE TABLE"
+	if db.Kind == migrate.SQLite {
+		verb = "DELETE FROM"
+	}
+	var statements []sqlstore.Statement
+	for _, table := range db.allTables() {
+		statements = append(statements, sqlstore.SQL(verb+` {db}outhook_`+table))
+	}
+	return db.Execute(ctx, statements...)
+}
+
+// Analyze gives PostgreSQL's planner the sizes of tables that have just been filled.
+func (db *Database) Analyze(ctx context.Context) error {
+	if db.Kind != migrate.PostgreSQL {
+		return nil
+	}
+	return db.Execute(ctx, sqlstore.SQL(`ANALYZE {db}outhook_event, {db}outhook_label, {db}outhook_delivery, {db}outhook_outcome, {db}outhook_attempt`))
+}
+
+// Epoch returns the time up to which Seqs did not keep up with the clock.
+func (db *Database) Epoch(ctx context.Context) (until int64, err error) {
+	err = migrate.Query(ctx, db, sqlstore.SQL(`SELECT unclocked_until FROM {db}outhook_epoch WHERE tenant = ''`).Each(func(r sqlstore.Row) { until = r.Int() }))
+	return until, err
+}
+
+// SetEpoch queues the storing of what Epoch returned.
+func SetEpoch(tx sqlstore.Tx, until int64) {
+	tx.Run(sqlstore.SQL(`UPDATE {db}outhook_epoch SET unclocked_until = ? WHERE tenant = ''`, until))
+}
+
+// Reader reads the tables under the names that they had when it was made.
+type Reader struct {
+	db     *Database
+	prefix string
+}
+
+// Reader returns a reader, also of a store that is fenced.
+func (db *Database) Reader(ctx context.Context) (Reader, error) {
+	tables, err := db.Tables(ctx)
+	if slices.Contains(tables, moved+Events.Name) {
+		return Reader{db, moved}, err
+	}
+	return Reader{db, ""}, err
+}
+
+// Count returns how many rows [Tables] have together.
+func (r Reader) Count(ctx context.Context) (int64, error) {
+	names := namesOf(Tables)
+	for i := range names {
+		names[i] = r.prefix + names[i]
+	}
+	return r.db.Count(ctx, names)
+}
+
+// Highest returns a number that is no lower than any Seq or feed position that the
+// store has given out. The clock covers the positions of events that were erased.
+func (r Reader) Highest(ctx context.Context) (int64, error) {
+	highest, err := r.db.Counter(ctx)
+	if err != nil {
+		return 0, err
+	}
+	raise := func(row sqlstore.Row) { highest = max(highest, row.Int()) }
+	err = r.db.Execute(ctx,
+		sqlstore.SQL(`SELECT max(seq), max(position) FROM {db}outhook_`+r.prefix+`event`).Each(func(row sqlstore.Row) { highest = max(highest, row.Int(), row.Int()) }),
+		sqlstore.SQL(`SELECT max(removed_position) FROM {db}outhook_`+r.prefix+`tenant`).Each(raise))
+	if err != nil {
+		return 0, err
+	}
+	var now time.Time
+	err = r.db.Read(ctx, func(s sqlstore.Session) error {
+		s.ReadClock("", &now)
+		return s.Flush()
+	})
+	return max(highest, now.UnixMicro()), err
+}
+
+// Page returns the rows after a place, and the place of the last, which is nil at the
+// end. The order of the rows differs among databases, but a tenant's events come by Seq.
+// An event's position is 0 only if it has none yet.
+func (r Reader) Page(ctx context.Context, t *Table, after migrate.Place) (page sqlstore.Rows, last migrate.Place, err error) {
+	listing := migrate.Listing{From: `{db}outhook_` + r.prefix + t.Name, Columns: t.columns, Key: t.key(r.db.Kind), Size: t.size}
+	err = r.db.Read(ctx, func(s sqlstore.Session) (err error) {
+		page = sqlstore.NewRows(t.columns)
+		last, err = listing.Page(s, r.db.Kind, after, func(row sqlstore.Row) { t.scan(row, &page) })
+		return err
+	})
+	if err != nil {
+		return page, nil, fmt.Errorf("reading outhook_%s: %w", t.Name, err)
+	}
+	if t == Events && r.db.Kind == migrate.SQLite {
+		for i := range page.Len() {
+			if row := page.At(i); row[EventPosition] == int64(0) {
+				row[EventPosition] = row[EventSeq]
+			}
+		}
+	}
+	return page, last, nil
 }

@@ -6,26 +6,16 @@ package formats_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/deliverytest"
 	"github.com/outhook/outhook/signing"
-	"github.com/outhook/outhook/store/internal/mysqltest"
-	"github.com/outhook/outhook/store/internal/pgtest"
-	"github.com/outhook/outhook/store/mysql"
-	"github.com/outhook/outhook/store/postgres"
-	"github.com/outhook/outhook/store/sqlite"
 )
-
-func TestMain(m *testing.M) { os.Exit(mysqltest.Main(func() int { return pgtest.Main(m) })) }
 
 // These protect nothing but the test files.
 const (
@@ -34,56 +24,11 @@ const (
 )
 
 func TestAVersion1SQLiteFileOpensAndItsWorkIsFinished(t *testing.T) {
-	finishVersion1(t, openSQLite(t, "v1.sqlite.db"), read(t, "v1.sqlite.json"))
+	finishVersion1(t, restore(t, "v1.sqlite.db").mustOpen(t), read(t, "v1.sqlite.json"))
 }
 
 func TestAVersion1PostgreSQLDumpOpensAndItsWorkIsFinished(t *testing.T) {
-	finishVersion1(t, openPostgres(t, "v1.postgres.sql"), read(t, "v1.postgres.json"))
-}
-
-func openSQLite(t *testing.T, name string) delivery.Store {
-	path := filepath.Join(t.TempDir(), name)
-	require.NoError(t, os.WriteFile(path, read(t, name), 0o600))
-	s, err := sqlite.Open(t.Context(), path, sqlite.Config{})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	return s
-}
-
-func openPostgres(t *testing.T, name string) delivery.Store {
-	url := pgtest.URL(t)
-	conn, err := pgx.Connect(t.Context(), url)
-	require.NoError(t, err)
-	_, err = conn.Exec(t.Context(), string(read(t, name)))
-	require.NoError(t, err)
-	require.NoError(t, conn.Close(t.Context()))
-	s, err := postgres.Open(t.Context(), url, postgres.Config{})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	return s
-}
-
-func openMySQL(t *testing.T, name string) delivery.Store {
-	url := mysqltest.URL(t)
-	_, err := mysqltest.Pool(t, url, "multiStatements=true").ExecContext(t.Context(), string(read(t, name)))
-	require.NoError(t, err)
-	s, err := mysql.Open(t.Context(), url, mysql.Config{})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	return s
-}
-
-func read(t *testing.T, name string) []byte {
-	data, err := os.ReadFile(filepath.Join("testdata", name))
-	require.NoError(t, err)
-	return data
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	finishVersion1(t, restore(t, "v1.postgres.sql").mustOpen(t), read(t, "v1.postgres.json"))
 }
 
 // remembered is what the version that wrote a database reported of it.

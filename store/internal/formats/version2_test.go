@@ -17,16 +17,16 @@ import (
 )
 
 func TestAVersion2SQLiteFileOpensAndItsWorkIsFinished(t *testing.T) {
-	finishVersion2(t, openSQLite(t, "v2.sqlite.db"), read(t, "v2.sqlite.json"))
+	finishVersion2(t, restore(t, "v2.sqlite.db").mustOpen(t), read(t, "v2.sqlite.json"))
 }
 
 func TestAVersion2PostgreSQLDumpOpensAndItsWorkIsFinished(t *testing.T) {
-	finishVersion2(t, openPostgres(t, "v2.postgres.sql"), read(t, "v2.postgres.json"))
+	finishVersion2(t, restore(t, "v2.postgres.sql").mustOpen(t), read(t, "v2.postgres.json"))
 }
 
 // The MySQL store came with the others' version 2, and counts its own schemas from 1.
 func TestAVersion2MySQLDumpOpensAndItsWorkIsFinished(t *testing.T) {
-	finishVersion2(t, openMySQL(t, "v2.mysql.sql"), read(t, "v2.mysql.json"))
+	finishVersion2(t, restore(t, "v2.mysql.sql").mustOpen(t), read(t, "v2.mysql.json"))
 }
 
 type remembered2 struct {

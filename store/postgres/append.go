@@ -1,109 +1,126 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"math/rand/v2"
-	"time"
+	"fmt"
+	"slices"
 
 	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/internal/batch"
-)
-
-const (
-	// maxSharedPayload keeps large events out of other callers' commits.
-	maxSharedPayload = 64 << 10
-	// sharedTimeout ends a shared commit that hangs. No one caller's context
-	// may end it.
-	sharedTimeout = 30 * time.Second
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // shortLockWait makes an insert give up on an idempotency key that an open
 // transaction holds, instead of keeping its neighbours and a connection waiting.
 var shortLockWait = stmt(`SELECT set_config('lock_timeout', '20ms', true)`)
 
-// Append implements [store.Store]. Concurrent calls with one event each share a
-// commit; a call that has to wait for another transaction does so alone.
-func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
-	if len(req.Events) == 1 && len(req.Events[0].Payload) <= maxSharedPayload {
-		items := itemsOf(req)
-		if err := s.appends.do(ctx, items[0]); err == nil {
-			return resultOf(items)
-		} else if !mustRetry(err) {
-			return store.AppendResult{}, err
-		}
-	}
-	for {
-		result, err := s.appendAlone(ctx, req)
-		if !mustRetry(err) {
-			return result, err
-		}
-		select {
-		case <-ctx.Done():
-			return result, ctx.Err()
-		case <-time.After(rand.N(100 * time.Millisecond)):
-		}
-	}
-}
-
-// mustRetry reports an append that stored nothing, and that will work once
-// another transaction has ended.
-func mustRetry(err error) bool {
-	return errors.Is(err, errFirstGone) || hasCode(err, lockNotAvailable, deadlockDetected)
-}
-
-func (s *Store) appendAlone(ctx context.Context, req store.AppendRequest) (result store.AppendResult, err error) {
-	err = s.withConn(ctx, func(send sender) error {
-		items := itemsOf(req)
-		// Routing comes before BEGIN, as a large batch may take long over it.
-		if err := s.route(ctx, send, items, anyTenant, fixedPlans); err != nil {
+// Append implements [sqlstore.Driver]. A shared commit usually takes two round trips.
+func (db *database) Append(ctx context.Context, b *sqlstore.Batch) error {
+	err := db.withCall(ctx, db.pool, func(c *call) error {
+		tx, err := c.append(ctx, b, shortLockWait)
+		if err != nil {
 			return err
 		}
-		if err := s.insert(ctx, send, items, []statement{begin, fixedPlans, shortLockWait}, nil); err != nil {
-			return err
-		}
-		if result, err = resultOf(items); err != nil {
-			return err
-		}
-		return send(ctx, commit)
+		return tx.exec(commit)
 	})
-	if err != nil {
-		return store.AppendResult{}, err
-	}
-	signal(s.notify)
-	return result, nil
-}
-
-// appendShared stores the events of many callers in two round trips. One that
-// is refused or repeated has inserted nothing, so the others can commit.
-func (s *Store) appendShared(queue *batch.Queue[*appendItem], calls []*batch.Call[*appendItem], admit admission) {
-	items := make([]*appendItem, len(calls))
-	for i, call := range calls {
-		item, route := new(*call.Value), call.Value.route
-		item.route = func(r store.Routing) (deliveries []store.Delivery, err error) {
-			left := call.Use(func() error {
-				deliveries, err = route(r)
-				return nil
-			})
-			return deliveries, errors.Join(left, err)
-		}
-		items[i] = item
-	}
-	ctx, cancel := context.WithTimeout(s.life, sharedTimeout)
-	defer cancel()
-	err := s.withConn(ctx, func(send sender) error {
-		if err := s.route(ctx, send, items, admit, fixedPlans); err != nil {
-			return err
-		}
-		return s.insert(ctx, send, items, []statement{begin, fixedPlans, shortLockWait}, []statement{commit})
-	})
-	for i, call := range calls {
-		call.Value.result = items[i].result
-		call.Finish(cmp.Or(err, items[i].err))
+	if hasCode(err, uniqueViolation, lockNotAvailable, deadlockDetected) {
+		return fmt.Errorf("%w: %w", sqlstore.ErrContended, err)
 	}
 	if err == nil {
-		signal(s.notify)
+		db.hints.add(b.Endpoints())
 	}
-	queue.Regroup()
+	return err
+}
+
+// append returns an open transaction that has the batch's last rows queued. It looks for
+// repeats first, so an insert meets a name that is taken only in a race.
+func (c *call) append(ctx context.Context, b *sqlstore.Batch, beforeInserts ...sqlstore.Statement) (*session, error) {
+	tx := c.begin(ctx)
+	reader := tx
+	var numbers numbers
+	if b.Shared() || len(b.Items()) == 1 {
+		numbers.reserve(tx, likelyNumbers(b))
+	} else { // A large batch may take long over its routing, so that comes before BEGIN.
+		reader = c.reader(ctx)
+	}
+	var taken bool
+	selectNames(reader, b, func(sqlstore.Row) { taken = true })
+	if err := b.Route(reader); err != nil {
+		return nil, err
+	}
+	if err := b.Decide(reader, taken); err != nil {
+		return nil, err
+	}
+	parts := b.Parts()
+	if err := numbers.assign(tx, b, parts); err != nil {
+		return nil, err
+	}
+	tx.queued = append(tx.queued, beforeInserts...)
+	for i, part := range parts {
+		if i > 0 {
+			if err := tx.Flush(); err != nil {
+				return nil, err
+			}
+			// A whole statement goes first, so that the server does not count the
+			// upload of the next as time spent idle in the transaction.
+			tx.Run(stmt("SELECT"))
+		}
+		tx.Insert(sqlstore.Events, sqlstore.EventRows(part))
+		tx.Insert(sqlstore.Deliveries, sqlstore.DeliveryRows(part))
+		b.InsertRest(tx, part)
+	}
+	return tx, nil
+}
+
+// selectNames queues queries for the stored events that have an id or a key of the batch's.
+func selectNames(s *session, b *sqlstore.Batch, found func(sqlstore.Row)) {
+	ids, keys := sqlstore.NewRows("tenant, id"), sqlstore.NewRows("tenant, idempotency_key")
+	for _, item := range b.Items() {
+		ids.Add(item.Event.Tenant, sqlstore.PackID(item.Event.ID))
+		if item.Event.IdempotencyKey != "" {
+			keys.Add(item.Event.Tenant, item.Event.IdempotencyKey)
+		}
+	}
+	s.Select(sqlstore.Query{Index: sqlstore.EventsByID, Columns: "1", Keys: ids, Row: found})
+	s.Select(sqlstore.Query{Index: sqlstore.EventsByKey, Columns: "1", Keys: keys, Row: found})
+}
+
+// numbers is a run of numbers that one append has reserved for its events and deliveries.
+type numbers struct{ next, end int64 }
+
+// likelyNumbers is how many to reserve before routing has told how many are needed. Those
+// that are not used push the counter ahead of the clock, by a microsecond each.
+func likelyNumbers(b *sqlstore.Batch) int64 { return 16 + 4*int64(len(b.Items())) }
+
+func (n *numbers) reserve(s *session, count int64) {
+	s.Run(stmt(`SELECT {db}outhook_reserve(?)`, count).Each(func(r sqlstore.Row) {
+		n.next = r.Int()
+		n.end = n.next + count
+	}))
+}
+
+// assign numbers the events and deliveries of some parts, and reserves anew if it must.
+func (n *numbers) assign(s *session, b *sqlstore.Batch, parts [][]*sqlstore.Item) error {
+	items := slices.Concat(parts...)
+	var needed int64
+	for _, item := range items {
+		needed += 1 + int64(len(item.Deliveries))
+	}
+	if needed > 0 && (n.end-n.next < needed || n.next < store.SeqFloor(b.Now)) {
+		n.reserve(s, needed)
+		if err := s.Flush(); err != nil {
+			return err
+		}
+	}
+	for _, item := range items {
+		item.Event.Seq = n.take()
+		for i := range item.Deliveries {
+			item.Deliveries[i].Seq = n.take()
+		}
+	}
+	return nil
+}
+
+func (n *numbers) take() int64 {
+	n.next++
+	return n.next - 1
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 )
 
 const (
+	oldestServer    = 13
 	defaultMaxConns = 10
 	// defaultConnectTimeout is for a URL without connect_timeout. The pool's own
 	// default would let an address that went silent hold a place for two minutes.
@@ -62,16 +64,63 @@ func suitPooler(ctx context.Context, config *pgx.ConnConfig) error {
 	if err != nil {
 		return err
 	}
-	pooled, err := proxied(ctx, conn)
-	if pooled && config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+	found, err := inspectServer(ctx, conn)
+	if found.proxied && config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	return errors.Join(err, conn.Close(ctx))
 }
 
-// proxied tells a pooler by the process id that it makes up at login.
-func proxied(ctx context.Context, conn *pgx.Conn) (bool, error) {
+// server is what opening finds out about the other end.
+type server struct {
+	// proxied reports a pooler in between, which cannot carry LISTEN.
+	proxied bool
+	// fsync and synchronousCommit report that those settings are not off.
+	fsync, synchronousCommit bool
+}
+
+// warn tells of the commits that the store cannot make durable.
+func (s server) warn(ctx context.Context, log *slog.Logger) {
+	if !s.fsync {
+		log.WarnContext(ctx, "outhook: PostgreSQL has fsync off, so a power cut can lose events that were accepted")
+	} else if !s.synchronousCommit {
+		log.WarnContext(ctx, "outhook: PostgreSQL has synchronous_commit off; the store syncs its own commits, but a crash can lose an event with the application's transaction")
+	}
+}
+
+// lookalikes speak PostgreSQL's protocol without its locks or its sequences, on which the
+// order of events depends. Each is known by a part of what version() returns.
+var lookalikes = []struct{ name, mark string }{
+	{"YugabyteDB", "-YB-"},
+	{"CockroachDB", "CockroachDB"},
+	{"Greenplum", "Greenplum"},
+	{"Cloudberry", "Cloudberry"},
+	{"Redshift", "Redshift"},
+	{"Materialize", "Materialize"},
+}
+
+// inspectServer refuses a server that cannot hold a store.
+func inspectServer(ctx context.Context, conn *pgx.Conn) (server, error) {
+	var version string
+	if err := conn.QueryRow(ctx, "SELECT version()", pgx.QueryExecModeExec).Scan(&version); err != nil {
+		return server{}, err
+	}
+	for _, other := range lookalikes {
+		if strings.Contains(version, other.mark) {
+			return server{}, fmt.Errorf("the server is %s, which is not supported: the order of events depends on PostgreSQL's own locks and sequences", other.name)
+		}
+	}
+	var number int
 	var pid uint32
-	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
-	return pid != conn.PgConn().PID(), err
+	var found server
+	err := conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, pg_backend_pid(), current_setting('fsync')::bool,
+		current_setting('synchronous_commit') <> 'off'`, pgx.QueryExecModeExec).Scan(&number, &pid, &found.fsync, &found.synchronousCommit)
+	if err != nil {
+		return server{}, err
+	}
+	if major := number / 10_000; major < oldestServer {
+		return server{}, fmt.Errorf("the server is PostgreSQL %d, and the store needs %d or later", major, oldestServer)
+	}
+	found.proxied = pid != conn.PgConn().PID() // A pooler makes one up at login.
+	return found, nil
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -11,6 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 const (
@@ -21,19 +25,22 @@ const (
 	reconnectEvery = time.Second
 	// evictEvery spaces out the searches for stalled transactions.
 	evictEvery = 2 * time.Second
+	// fullDiskProbe is the size of the event with which Ping tries a disk that was full.
+	fullDiskProbe = 256 << 10
 )
 
 var (
 	errReadOnly   = errors.New("postgres: the database is read-only: it is a standby, or default_transaction_read_only is on")
-	errNotGranted = errors.New("postgres: the role may not store events: it needs INSERT on the tables and USAGE on the sequences")
 	errSilent     = errors.New("postgres: the connection to the database went silent, and was closed")
 )
 
 // connHealth is what the store knows about its connections.
 type connHealth struct {
 	patience time.Duration
-	// sawPrimary reports that some connection could write.
-	sawPrimary atomic.Bool
+	// sawPrimary reports that some connection could write, and readOnly that the last could not.
+	sawPrimary, readOnly atomic.Bool
+	// full reports that a write has found the disk full, and no Ping has found room since.
+	full atomic.Bool
 	// blocked is signalled by a call that finds a lock taken.
 	blocked chan struct{}
 
@@ -41,51 +48,89 @@ type connHealth struct {
 	reconnected time.Time
 }
 
-// Ping implements [store.Pinger]. It fails on a standby, and for a role that
-// may not store events.
+// Ping implements [store.Pinger]. It stores an event and rolls that back, so it fails on
+// a standby, for a role that lacks a grant, and when the table has no room.
 func (s *Store) Ping(ctx context.Context) error {
-	var granted bool
-	readOnly, err := s.withPrimary(ctx, func(send sender) error {
-		return send(ctx, fixedPlans, stmt(`SELECT has_table_privilege($1::text, 'INSERT') AND has_sequence_privilege($2::text, 'USAGE, UPDATE')
-			FROM {schema}outhook_store`, s.schema.qualify("{schema}outhook_events"), s.schema.qualify("{schema}outhook_event_seq")).into(&granted))
+	probe := store.Event{ID: "ping-" + rand.Text()}
+	wasFull := s.db.health.full.Load()
+	if wasFull { // A small row might still fit in a page that the table has.
+		probe.Payload = make([]byte, fullDiskProbe)
+		_, _ = rand.Read(probe.Payload) // never fails
+	}
+	b := s.shared.NewBatch(store.AppendRequest{
+		Events: []store.Event{probe},
+		Route:  func(int, store.Routing) ([]store.Delivery, error) { return nil, nil },
+	})
+	err := s.db.withCall(ctx, s.db.pool, func(c *call) error {
+		tx, err := c.append(ctx, b)
+		if err != nil {
+			return err
+		}
+		for _, index := range []*sqlstore.Index{sqlstore.Labels, sqlstore.Deliveries, sqlstore.Queue, sqlstore.Marks, sqlstore.Outcomes, sqlstore.Unsent} {
+			tx.Run(stmt("INSERT INTO {db}" + index.Table + " (tenant) SELECT '' WHERE false"))
+		}
+		return tx.exec(stmt("ROLLBACK"))
 	})
 	switch {
-	case err != nil:
-		return err
-	case readOnly:
+	case hasCode(err, readOnlyTransaction):
 		return errReadOnly
-	case !granted:
-		return errNotGranted
+	case hasCode(err, insufficientPrivilege):
+		return fmt.Errorf("postgres: the role may not store events; give it the grants in the store's README: %w", err)
+	case err == nil && wasFull:
+		s.db.health.full.Store(false)
 	}
-	return nil
+	return err
+}
+
+// Ready implements [store.Store]. Its answer would mislead if it came from a server that
+// is no longer the primary, so the store then looks for the primary again.
+func (s *Store) Ready(ctx context.Context, q store.ReadyQuery) (store.ReadyResult, error) {
+	result, err := s.shared.Ready(ctx, q)
+	if s.db.health.readOnly.Load() {
+		s.db.reconnect()
+	}
+	return result, err
+}
+
+// Update implements [store.Store].
+func (s *Store) Update(ctx context.Context, req store.UpdateRequest) (store.UpdateResult, error) {
+	apply := req.Apply
+	req.Apply = func(now time.Time, views []store.View) ([]store.Change, error) {
+		if len(views) < len(req.Targets) { // Whoever has the other endpoints may be frozen.
+			signal(s.db.health.blocked)
+		}
+		return apply(now, views)
+	}
+	return s.shared.Update(ctx, req)
 }
 
 // reconnect replaces the pool's connections: the idle ones now, and the others
 // when they are released. What befell one has usually befallen them all, and the
 // address may lead to another server by now.
-func (s *Store) reconnect() {
-	s.health.mu.Lock()
-	defer s.health.mu.Unlock()
-	if time.Since(s.health.reconnected) >= reconnectEvery {
-		s.health.reconnected = time.Now()
-		s.pool.Reset()
+func (db *database) reconnect() {
+	db.health.mu.Lock()
+	defer db.health.mu.Unlock()
+	if time.Since(db.health.reconnected) >= reconnectEvery {
+		db.health.reconnected = time.Now()
+		db.pool.Reset()
+		db.sidePool.Reset()
 	}
 }
 
 // acquire takes a connection from the pool. The pool pings one that was idle,
 // and would wait for a silent one as long as ctx lasts. So acquire starts again
 // now and then; a wait beside idle connections can only have been such a ping.
-func (s *Store) acquire(ctx context.Context) (*pgxpool.Conn, error) {
+func (db *database) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
 	for ctx.Err() == nil {
-		attempt, cancel := context.WithTimeout(ctx, s.health.patience/4)
-		conn, err := s.pool.Acquire(attempt)
+		attempt, cancel := context.WithTimeout(ctx, db.health.patience/4)
+		conn, err := pool.Acquire(attempt)
 		late := attempt.Err() != nil
 		cancel()
 		if err == nil || !late {
 			return conn, err
 		}
-		if ctx.Err() == nil && s.pool.Stat().IdleConns() > 0 {
-			s.reconnect()
+		if ctx.Err() == nil && pool.Stat().IdleConns() > 0 {
+			db.reconnect()
 		}
 	}
 	return nil, ctx.Err()
@@ -95,20 +140,20 @@ func (s *Store) acquire(ctx context.Context) (*pgxpool.Conn, error) {
 // deadline could not tell that from a long query or a wait for a lock, so when
 // nothing has arrived for a while it asks the server, on a new connection.
 func (c *call) unlessSilent(roundTrip func() error) error {
-	s, pg := c.store, c.conn.Conn().PgConn()
+	db, pg := c.db, c.conn.Conn().PgConn()
 	socket, pid := pg.Conn(), pg.PID()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	rows := c.rows.Load()
 	silent := make(chan bool, 1)
-	watchdog := time.AfterFunc(s.health.patience, func() {
+	watchdog := time.AfterFunc(db.health.patience, func() {
 		defer close(silent)
-		for ; ctx.Err() == nil; sleep(ctx, s.health.patience) {
-			if c.rows.Load() == rows && !s.serverIsWorking(ctx, pid, c.tag) {
-				sleep(ctx, s.health.patience/10) // The answer may be on its way.
+		for ; ctx.Err() == nil; sleep(ctx, db.health.patience) {
+			if c.rows.Load() == rows && !db.serverIsWorking(ctx, pid, c.tag) {
+				sleep(ctx, db.health.patience/10) // The answer may be on its way.
 				if ctx.Err() == nil && c.rows.Load() == rows {
 					silent <- true
-					s.reconnect()
+					db.reconnect()
 					_ = socket.Close() // This ends the round trip.
 					return
 				}
@@ -134,11 +179,11 @@ func sleep(ctx context.Context, d time.Duration) {
 // serverIsWorking reports whether the server has a session for a call, and is
 // not waiting for the client. Behind a pooler the process id is made up, and
 // only the tag finds the session.
-func (s *Store) serverIsWorking(ctx context.Context, pid uint32, tag int32) (working bool) {
-	signal(s.health.blocked)
+func (db *database) serverIsWorking(ctx context.Context, pid uint32, tag int32) (working bool) {
+	signal(db.health.blocked)
 	ctx, cancel := context.WithTimeout(ctx, defaultPatience/2)
 	defer cancel()
-	err := s.withNewConn(ctx, func(conn *pgx.Conn) error {
+	err := db.withNewConn(ctx, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
 			WHERE datname = current_database() AND pid <> pg_backend_pid() AND wait_event_type IS DISTINCT FROM 'Client'
 			AND (pid = $1::bigint OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = `+callLocks+` AND objid = $2::bigint::oid)))`,
@@ -151,8 +196,8 @@ func (s *Store) serverIsWorking(ctx context.Context, pid uint32, tag int32) (wor
 
 // withNewConn runs f on a connection that is made like the pool's, but takes no
 // place in it.
-func (s *Store) withNewConn(ctx context.Context, f func(*pgx.Conn) error) error {
-	config := s.pool.Config()
+func (db *database) withNewConn(ctx context.Context, f func(*pgx.Conn) error) error {
+	config := db.pool.Config()
 	if config.BeforeConnect != nil {
 		if err := config.BeforeConnect(ctx, config.ConnConfig); err != nil {
 			return err
@@ -177,7 +222,7 @@ func (s *Store) withNewConn(ctx context.Context, f func(*pgx.Conn) error) error 
 //
 // The tag keeps this from ever ending a transaction of the application. If the
 // pool has no idle connection, all may be waiting for those locks, so it makes one.
-func (s *Store) evictStalled(ctx context.Context) {
+func (db *database) evictStalled(ctx context.Context) {
 	const evict = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE datname = current_database() AND usename = session_user AND wait_event_type = 'Client'
 		AND query_start < now() - $1::bigint * interval '1 millisecond'
@@ -185,14 +230,14 @@ func (s *Store) evictStalled(ctx context.Context) {
 		AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock'))`
 	ctx, cancel := context.WithTimeout(ctx, defaultPatience/2)
 	defer cancel()
-	// An error is left to the next call that is blocked, which asks again.
-	patience := s.health.patience.Milliseconds()
-	if s.pool.Stat().IdleConns() > 0 {
-		_ = s.withConn(ctx, func(send sender) error { return send(ctx, stmt(evict, patience)) })
-		return
-	}
-	_ = s.withNewConn(ctx, func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, evict, pgx.QueryExecModeExec, patience)
+	run := func(conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, evict, pgx.QueryExecModeExec, db.health.patience.Milliseconds())
 		return err
-	})
+	}
+	// An error is left to the next call that is blocked, which asks again.
+	if db.pool.Stat().IdleConns() > 0 {
+		_ = db.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return run(conn.Conn()) })
+	} else {
+		_ = db.withNewConn(ctx, run)
+	}
 }

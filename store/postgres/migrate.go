@@ -4,9 +4,12 @@ import (
 	"context"
 	_ "embed" // for the migrations
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/outhook/outhook/store/internal/migrate"
 	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
@@ -16,8 +19,11 @@ var migration1 string
 //go:embed migrations/002.sql
 var migration2 string
 
+//go:embed migrations/003.sql
+var migration3 string
+
 // migrations never change once released. Each records its own version.
-var migrations = []string{migration1, migration2}
+var migrations = []string{migration1, migration2, migration3}
 
 // Migration is one step of the schema. It never changes once released.
 type Migration struct {
@@ -29,7 +35,7 @@ type Migration struct {
 
 // Migrations returns every step, in order, for an application that runs its own
 // and sets [Config.SkipMigrations]. The schema must exist; if it is empty, the
-// names are left unqualified. [Indexes] returns what to run afterwards.
+// names are left unqualified.
 func Migrations(schema string) ([]Migration, error) {
 	s, err := parseSchema(schema)
 	if err != nil {
@@ -37,71 +43,99 @@ func Migrations(schema string) ([]Migration, error) {
 	}
 	steps := make([]Migration, len(migrations))
 	for i, sql := range migrations {
-		steps[i] = Migration{Version: i + 1, SQL: s.qualify(sql)}
+		steps[i] = Migration{Version: i + 1, SQL: s.script(sql)}
 	}
 	return steps, nil
 }
 
-func (s *Store) migrate(ctx context.Context, skip bool) error {
-	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		version, err := s.schemaVersion(ctx, tx)
-		if err != nil || version >= len(migrations) {
-			return err
-		}
-		if skip {
-			return fmt.Errorf("schema %q is at version %d and this release needs %d; run postgres.Migrations, or unset SkipMigrations",
-				s.schema, version, len(migrations))
-		}
-		// Nodes that start together take turns, and the later ones find it done.
-		if err := s.sender(tx)(ctx, s.lockMigrations()); err != nil {
-			return err
-		}
-		if version, err = s.schemaVersion(ctx, tx); err != nil {
-			return err
-		}
-		if err := s.createSchema(ctx, tx); err != nil {
-			return err
-		}
-		for next := version; next < len(migrations); next++ {
-			if _, err := tx.Exec(ctx, s.schema.qualify(migrations[next])); err != nil {
-				return fmt.Errorf("migrating to schema version %d: %w", next+1, err)
-			}
-		}
-		if version > 0 {
-			return nil
-		}
-		for _, index := range laterIndexes { // The tables are new, so nobody waits for them.
-			if _, err := tx.Exec(ctx, index.create(s.schema, "")); err != nil {
-				return err
-			}
-		}
+// Indexes returns the statements that must follow [Migrations], each by itself and outside
+// a transaction. The current schema needs none, since its migration builds every index.
+func Indexes(schema string) ([]string, error) {
+	_, err := Migrations(schema)
+	return nil, err
+}
+
+// BuildIndexes runs what [Indexes] returns, which for the current schema is nothing.
+func (*Store) BuildIndexes(ctx context.Context) error { return ctx.Err() }
+
+func (s schema) script(migration string) string {
+	return strings.ReplaceAll(migration, "{schema}", s.prefix)
+}
+
+func (db *database) tables() migrate.Database {
+	return migrate.Database{Server: db, Kind: migrate.PostgreSQL, Name: db.schema.name}
+}
+
+func (db *database) migrate(ctx context.Context, config migrate.Config) error {
+	if err := migrate.Run(ctx, db.tables(), config); err != nil {
+		return err
+	}
+	return db.mendCounter(ctx)
+}
+
+// mendCounter moves the counter past stored numbers that are ahead of the clock. Logical
+// replication copies rows without their sequences, and so do some other ways to move them.
+func (db *database) mendCounter(ctx context.Context) error {
+	if db.health.readOnly.Load() {
 		return nil
-	})
-}
-
-// createSchema looks first, since even IF NOT EXISTS needs the right to create.
-func (s *Store) createSchema(ctx context.Context, tx pgx.Tx) error {
-	var exists bool
-	err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1)", string(s.schema)).Scan(&exists)
-	if err == nil && !exists {
-		_, err = tx.Exec(ctx, "CREATE SCHEMA "+pgx.Identifier{string(s.schema)}.Sanitize())
 	}
-	return err
-}
-
-// schemaVersion returns 0 for a schema without our tables, and an error for one
-// that this release cannot use.
-func (s *Store) schemaVersion(ctx context.Context, tx pgx.Tx) (int, error) {
-	var exists bool
-	err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = $1 AND tablename = 'outhook_store')",
-		string(s.schema)).Scan(&exists)
-	if err != nil || !exists {
-		return 0, err
-	}
-	var found sqlstore.Schema
-	err = tx.QueryRow(ctx, s.schema.qualify("SELECT version, oldest_version FROM {schema}outhook_store")).Scan(&found.Version, &found.Oldest)
+	err := migrate.Query(ctx, db, stmt(`SELECT {db}outhook_reserve(0, highest) FROM greatest(
+			(SELECT max(seq) FROM {db}outhook_event), (SELECT max(seq) FROM {db}outhook_delivery), (SELECT max(seq) FROM {db}outhook_trail)
+		) highest WHERE highest > date_part('epoch', clock_timestamp()) * 1e6`))
 	if err != nil {
-		return 0, fmt.Errorf("the table outhook_store does not hold an Outhook schema version: %w", err)
+		return fmt.Errorf("comparing the sequence outhook_counter with the stored rows: %w", err)
 	}
-	return found.Version, found.Check(len(migrations))
+	return nil
+}
+
+// Counter implements [migrate.Server].
+func (db *database) Counter(ctx context.Context) (int64, error) {
+	var last int64
+	err := migrate.Query(ctx, db, stmt(`SELECT last_value FROM {db}outhook_counter`).Each(func(r sqlstore.Row) { last = r.Int() }))
+	return last, err
+}
+
+// Raise implements [migrate.Server].
+func (db *database) Raise(ctx context.Context, n int64) error {
+	return migrate.Query(ctx, db, stmt(`SELECT {db}outhook_reserve(0, ?)`, n))
+}
+
+// noTimeLimits lifts the limits that a role or a database may have.
+var noTimeLimits = stmt(`SELECT set_config('statement_timeout', '0', true), set_config('lock_timeout', '0', true)`)
+
+// Execute implements [migrate.Server].
+func (db *database) Execute(ctx context.Context, statements ...sqlstore.Statement) error {
+	for {
+		err := db.withCall(ctx, db.pool, func(c *call) error {
+			return c.send(ctx, slices.Concat([]sqlstore.Statement{begin, noTimeLimits}, statements, []sqlstore.Statement{commit}))
+		})
+		if !hasCode(err, deadlockDetected) {
+			return err
+		}
+	}
+}
+
+// Create implements [migrate.Server]. Nodes that start together take turns, and the later
+// ones find it done. It looks before it creates, since even IF NOT EXISTS needs the right to.
+func (db *database) Create(ctx context.Context) error {
+	return db.withCall(ctx, db.pool, func(c *call) error {
+		var hasSchema, done bool
+		err := c.send(ctx, []sqlstore.Statement{
+			begin, noTimeLimits,
+			stmt(`SELECT pg_advisory_xact_lock(`+migrationLocks+`, ?::int)`, db.schema.hash("")),
+			stmt(`SELECT (SELECT count(*) FROM pg_catalog.pg_class WHERE relnamespace = n.oid AND relname = 'outhook_transfer')
+				FROM pg_catalog.pg_namespace n WHERE nspname = ?::name`, db.schema.name).Each(func(r sqlstore.Row) {
+				hasSchema = true
+				done = r.Int() > 0
+			}),
+		})
+		if err != nil || done {
+			return err
+		}
+		script := db.schema.script(migration3) + "COMMIT"
+		if !hasSchema {
+			script = "CREATE SCHEMA " + pgx.Identifier{db.schema.name}.Sanitize() + ";" + script
+		}
+		return c.conn.Conn().PgConn().Exec(ctx, script).Close()
+	})
 }

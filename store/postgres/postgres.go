@@ -6,16 +6,19 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/migrate"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // Config adjusts a [Store]. The zero value is fit for production.
@@ -24,51 +27,51 @@ type Config struct {
 	// first schema on the search path that has them, or else the connection's
 	// current schema, usually public.
 	Schema string
-	// SkipMigrations is for an application that runs [Migrations] and [Indexes]
-	// itself. Opening then checks the schema's version, and changes no table.
+	// SkipMigrations is for an application that runs [Migrations] itself. Opening
+	// then checks the schema's version, and changes no table.
 	SkipMigrations bool
+	// Logger is told how an upgrade is going, and of a server that does not sync
+	// its commits. The default is [slog.Default].
+	Logger *slog.Logger
 }
 
 // Store is a [store.Store] on PostgreSQL.
 type Store struct {
-	pool   *pgxpool.Pool
-	schema schema
-	// proxied reports a pooler in between, which cannot carry LISTEN.
-	proxied bool
-	// indexed reports that the indexes which migrations leave out are there.
-	indexed atomic.Bool
-	appends *appendQueues
-	extras  extraCache
-	sweep   markerSweep
-	health  connHealth
-	notify  chan struct{}
-
-	// life ends with Close, and background then ends too.
-	life       context.Context
-	background sync.WaitGroup
-	closeAll   func()
+	*shared
+	db       *database
+	closeAll func()
 }
+
+// shared is the part of a store that does not depend on the make of its database.
+type shared = sqlstore.Store
 
 var (
 	_ store.Store   = (*Store)(nil)
 	_ store.Watcher = (*Store)(nil)
 	_ store.Pinger  = (*Store)(nil)
-	_ store.Finder  = (*Store)(nil)
-	_ store.Remover = (*Store)(nil)
 )
+
+// database is a schema and the connections to it: a [sqlstore.Driver].
+type database struct {
+	server
+	schema schema
+	// sidePool is for reads that an application's transaction waits for. Such
+	// transactions may hold every connection of pool.
+	pool, sidePool *pgxpool.Pool
+	health         connHealth
+	hints          hints
+
+	// life ends with close, and background then ends too.
+	life       context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
 
 // Open connects to the database at url, in any form that pgx accepts, and
 // migrates it. The pool has up to 10 connections unless url sets
 // pool_max_conns, and a running dispatcher listens on one more.
 func Open(ctx context.Context, url string, cfg Config) (*Store, error) {
-	poolConfig, err := parseURL(url)
-	if err != nil {
-		return nil, fmt.Errorf("postgres: %w", err)
-	}
-	if err := suitPooler(ctx, poolConfig.ConnConfig); err != nil {
-		return nil, fmt.Errorf("postgres: %w", err)
-	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig)
+	pool, err := newPool(ctx, url)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
@@ -77,6 +80,17 @@ func Open(ctx context.Context, url string, cfg Config) (*Store, error) {
 		pool.Close()
 	}
 	return s, err
+}
+
+func newPool(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	if err := suitPooler(ctx, config.ConnConfig); err != nil {
+		return nil, err
+	}
+	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 }
 
 // New puts a store on the application's own pool, and migrates the database. Close
@@ -89,45 +103,58 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 }
 
 func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()) (*Store, error) {
-	s := &Store{pool: pool, notify: make(chan struct{}, 1)}
-	s.health.patience, s.health.blocked = defaultPatience, make(chan struct{}, 1)
-	err := pool.AcquireFunc(ctx, func(c *pgxpool.Conn) (err error) {
-		if s.proxied, err = proxied(ctx, c.Conn()); err != nil {
-			return err
-		}
-		s.schema, err = resolveSchema(ctx, c.Conn(), cfg.Schema)
-		return err
-	})
-	if err == nil {
-		err = s.migrate(ctx, cfg.SkipMigrations)
-	}
-	var stop context.CancelFunc
-	s.life, stop = context.WithCancel(context.Background())
-	if err == nil {
-		err = s.mendCounters(ctx)
-	}
-	var indexed bool
-	if err == nil {
-		indexed, err = s.hasIndexes(ctx)
-	}
+	db, err := connect(ctx, pool, cfg.Schema)
 	if err != nil {
-		stop()
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-
-	if !indexed && !cfg.SkipMigrations {
-		s.background.Go(s.keepBuildingIndexes)
+	log := cmp.Or(cfg.Logger, slog.Default())
+	if err := db.migrate(ctx, migrate.Config{Skip: cfg.SkipMigrations, Logger: log}); err != nil {
+		db.close()
+		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	s.appends = startAppendQueues(s.appendShared, int(pool.Config().MaxConns))
-	s.background.Go(func() { s.onSignal(s.notify, notifyEvery, s.announce) })
-	s.background.Go(func() { s.onSignal(s.health.blocked, evictEvery, s.evictStalled) })
+	db.warn(ctx, log)
+	s := &Store{db: db, shared: sqlstore.New(db, sqlstore.Options{CostlyAppends: max(1, int(pool.Config().MaxConns)/3)})}
 	s.closeAll = sync.OnceFunc(func() {
-		stop()
-		s.appends.close()
-		s.background.Wait()
+		db.stop()
+		s.shared.Close()
+		db.close()
 		closePool()
 	})
 	return s, nil
+}
+
+// connect finds the schema, and changes nothing.
+func connect(ctx context.Context, pool *pgxpool.Pool, schemaName string) (*database, error) {
+	db := &database{
+		pool:   pool,
+		health: connHealth{patience: defaultPatience, blocked: make(chan struct{}, 1)},
+		hints:  hints{waiting: make(chan struct{}, 1)},
+	}
+	err := pool.AcquireFunc(ctx, func(c *pgxpool.Conn) (err error) {
+		db.server, err = inspectServer(ctx, c.Conn())
+		if err == nil {
+			db.schema, err = resolveSchema(ctx, c.Conn(), schemaName)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	db.sidePool, err = newSidePool(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	db.life, db.stop = context.WithCancel(context.Background())
+	db.background.Go(func() { db.onSignal(db.hints.waiting, notifyEvery, db.announce) })
+	db.background.Go(func() { db.onSignal(db.health.blocked, evictEvery, db.evictStalled) })
+	return db, nil
+}
+
+// close leaves the main pool open.
+func (db *database) close() {
+	db.stop()
+	db.background.Wait()
+	db.sidePool.Close()
 }
 
 // Close ends the calls that are waiting and releases the connections.
@@ -136,7 +163,7 @@ func (s *Store) Close() error {
 	return nil
 }
 
-// signal asks for a run of the task that [Store.onSignal] has on c.
+// signal asks for a run of the task that [database.onSignal] has on c.
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
@@ -145,16 +172,16 @@ func signal(c chan<- struct{}) {
 }
 
 // onSignal runs task after each signal, with a pause between runs, until Close.
-func (s *Store) onSignal(c <-chan struct{}, pause time.Duration, task func(context.Context)) {
+func (db *database) onSignal(c <-chan struct{}, pause time.Duration, task func(context.Context)) {
 	for {
 		select {
-		case <-s.life.Done():
+		case <-db.life.Done():
 			return
 		case <-c:
 		}
-		task(s.life)
+		task(db.life)
 		select {
-		case <-s.life.Done():
+		case <-db.life.Done():
 		case <-time.After(pause):
 		}
 	}

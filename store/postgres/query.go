@@ -1,102 +1,196 @@
 package postgres
 
 import (
-	"context"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-// query collects conditions, whose values are always bound.
-type query struct {
-	conditions []string
-	args       []any
-}
+// Rows travel as one array for each column, so that a statement's text, and so its plan,
+// serves any number of them. A queue's statistics are always stale, so each statement is
+// written to leave the planner one way: an index search for each key.
 
-// bind returns the placeholder for a value.
-func (q *query) bind(value any) string {
-	q.args = append(q.args, value)
-	return "$" + strconv.Itoa(len(q.args))
-}
+var stmt = sqlstore.SQL
 
-// and adds a condition in which each ? stands for one of args.
-func (q *query) and(condition string, args ...any) {
-	for _, arg := range args {
-		condition = strings.Replace(condition, "?", q.bind(arg), 1)
-	}
-	q.conditions = append(q.conditions, condition)
-}
-
-// equal filters on a column unless value is empty.
-func (q *query) equal(column, value string) {
-	if value != "" {
-		q.and(column+" = ?", value)
+// array returns one column of some rows.
+func array(rows sqlstore.Rows, column int) any {
+	switch sqlstore.KindOf(rows.Columns[column]) {
+	case sqlstore.Text:
+		return values[string](rows, column)
+	case sqlstore.Bytes:
+		return values[[]byte](rows, column)
+	default:
+		return values[int64](rows, column)
 	}
 }
 
-func (q *query) tenant(tenant string, all bool) {
-	if all {
-		q.and("true")
-	} else {
-		q.and("tenant = ?", tenant)
+func values[T any](rows sqlstore.Rows, column int) []T {
+	all := make([]T, rows.Len())
+	for i := range all {
+		all[i], _ = rows.Values[i*len(rows.Columns)+column].(T) // nil stands for no bytes
 	}
+	return all
 }
 
-func (q *query) where() string { return " WHERE " + strings.Join(q.conditions, " AND ") }
-
-// leading filters on the first column of the index that is to be read. Given
-// a plain equality, the planner would drop the column from ORDER BY, and might
-// walk the primary key over everybody's rows in the hope of early matches.
-func (q *query) leading(column, value string) {
-	q.and(column+" = ANY (?::text[])", []string{value})
+// given is the values that a statement is given. Column i of them is called ki.
+type given struct {
+	// single reports one row, whose values need no arrays.
+	single bool
+	args   []any
 }
 
-// pager writes the end of a listing that is ordered by seq.
-type pager struct{ direction, limit string }
-
-// page adds the condition for a cursor.
-func (q *query) page(after int64, descending bool, limit int) pager {
-	beyond, direction := "seq > ?", " ASC"
-	if descending {
-		beyond, direction = "seq < ?", " DESC"
+// add takes the columns of some rows, and returns their names.
+func (g *given) add(rows sqlstore.Rows) []string {
+	names := make([]string, len(rows.Columns))
+	for i := range names {
+		names[i] = "k" + strconv.Itoa(len(g.args))
+		if g.single {
+			g.args = append(g.args, typed(rows.Columns[i], rows.Values[i]))
+		} else {
+			g.args = append(g.args, array(rows, i))
+		}
 	}
-	if after != 0 {
-		q.and(beyond, after)
+	return names
+}
+
+func typed(column string, value any) any {
+	if value == nil && sqlstore.KindOf(column) == sqlstore.Bytes {
+		return []byte(nil)
 	}
-	return pager{direction, q.bind(limit)}
+	return value
 }
 
-// orderBy orders by the columns, in the listing's direction, and limits the rows.
-func (p pager) orderBy(columns ...string) string {
-	return " ORDER BY " + strings.Join(columns, p.direction+", ") + p.direction + " LIMIT " + p.limit
+// query selects the values. In the list of columns, unnest does not copy them first.
+func (g *given) query() sqlstore.Statement {
+	value := " unnest(?) AS k"
+	if g.single {
+		value = " ? AS k"
+	}
+	var text strings.Builder
+	text.WriteString("SELECT")
+	for i := range g.args {
+		if i > 0 {
+			text.WriteByte(',')
+		}
+		text.WriteString(value)
+		text.WriteString(strconv.Itoa(i))
+	}
+	return sqlstore.Statement{Text: text.String(), Args: g.args}
 }
 
-// period adds conditions that hold for the numbers of all rows created from
-// since and before until, of which either may be zero. The rows are those of
-// table that meet the condition among, and number is their indexed column.
+func list(names []string) string { return strings.Join(names, ", ") }
+
+// search is a query's conditions, and the columns by which it is ordered.
+type search struct {
+	conditions, order []string
+}
+
+// searchOf compares a query's keys with the given values.
 //
-// Each search steps from block to block until it finds one that reaches into the
-// period, and takes the bound from that block's rows.
-func (q *query) period(table, among, number string, since, until time.Time) {
-	block := `(` + number + ` >> ` + blockBits + `)`
-	rows := ` FROM ` + table + ` WHERE ` + among
-	bound := func(extreme, inPeriod, beyond, order string) string {
-		first := `SELECT ` + block + ` AS block, ` + inPeriod + ` AS reached` + rows
-		return `(WITH RECURSIVE blocks AS (
-				(` + first + ` ORDER BY ` + order + ` LIMIT 1)
-				UNION ALL
-				SELECT next.* FROM blocks b, LATERAL (` + first + ` AND ` + block + beyond + `b.block ORDER BY ` + order + ` LIMIT 1) next WHERE NOT b.reached
-			) SELECT ` + extreme + `(` + number + ` + 0)` + rows + ` AND ` + block + ` = (SELECT block FROM blocks WHERE reached) AND ` + inPeriod + `)`
+// Under a plain equality the planner drops a column from the order, and might then walk
+// the primary key over everybody's rows in the hope of early matches. So an ordered
+// search compares the index's first column with an array. A key that the index lacks is
+// hidden in IS TRUE, or it might draw the planner to another index.
+func searchOf(index *sqlstore.Index, columns, names []string, ordered bool) search {
+	s := search{conditions: []string{"true"}}
+	leading, _, _ := strings.Cut(index.Columns, ",")
+	for i, column := range columns {
+		switch {
+		case !index.Has(column):
+			s.conditions = append(s.conditions, "("+column+" = "+names[i]+") IS TRUE")
+		case ordered && column == leading:
+			s.conditions = append(s.conditions, column+" = ANY (ARRAY["+names[i]+"])")
+			s.order = append(s.order, column)
+		default:
+			s.conditions = append(s.conditions, column+" = "+names[i])
+		}
 	}
-	if !since.IsZero() {
-		q.and(number + ` >= ` + bound("min", `created_at >= `+q.bind(since), ` > `, block+`, created_at DESC`))
+	if index == sqlstore.QueueByDue {
+		s.conditions = append(s.conditions, "lane > 0")
 	}
-	if !until.IsZero() {
-		q.and(number + ` <= ` + bound("max", `created_at < `+q.bind(until), ` < `, block+` DESC, created_at`))
-	}
+	return s
 }
 
-func list[T any](ctx context.Context, s *Store, settings, st statement, fields func(*T) []any) (out []T, err error) {
-	err = s.transact(ctx, settings, collect(st, &out, fields))
-	return out, err
+func (s search) where() string { return " WHERE " + strings.Join(s.conditions, " AND ") }
+
+var lockClauses = [...]string{sqlstore.Wait: " FOR NO KEY UPDATE", sqlstore.SkipLocked: " FOR NO KEY UPDATE SKIP LOCKED"}
+
+// selectStatement runs a query for each of its keys, in their order.
+func selectStatement(q sqlstore.Query) sqlstore.Statement {
+	g := given{single: q.Runs() == 1}
+	s := searchOf(q.Index, q.Keys.Columns, g.add(q.Keys), q.Order != "" && !q.Grouped)
+	if q.Starts.Len() > 0 {
+		beyond := ") >= ("
+		if q.Descending {
+			beyond = ") <= ("
+		}
+		s.conditions = append(s.conditions, "("+list(q.Starts.Columns)+beyond+list(g.add(q.Starts))+")")
+	}
+	if q.Order != "" {
+		q.Order = list(append(s.order, q.Order))
+	}
+	end := " OFFSET 0" // keeps the subquery apart from the keys
+	if q.Runs() > 0 && q.LimitOf(0) > 0 {
+		end = " LIMIT " + g.add(limitsOf(q))[0]
+	}
+	run := sqlstore.And(stmt("SELECT "+q.Columns+" FROM {db}"+q.Index.Table+" t"+s.where()), q.Filter())
+	return stmt("SELECT r.* FROM (?) k, LATERAL (?"+q.OrderBy()+end+lockClauses[q.Lock]+") r", g.query(), run).Each(q.Row)
+}
+
+func limitsOf(q sqlstore.Query) sqlstore.Rows {
+	limits := sqlstore.NewRows("limit")
+	for run := range q.Runs() {
+		limits.Add(int64(q.LimitOf(run)))
+	}
+	return limits
+}
+
+func insertStatement(primary *sqlstore.Index, rows sqlstore.Rows) sqlstore.Statement {
+	g := given{single: rows.Len() == 1}
+	g.add(rows)
+	return stmt("INSERT INTO {db}"+primary.Table+" ("+list(rows.Columns)+") ?", g.query())
+}
+
+func upsertStatement(primary *sqlstore.Index, keys, values sqlstore.Rows) sqlstore.Statement {
+	action := "NOTHING"
+	if len(values.Columns) > 0 {
+		action = "UPDATE SET (" + list(values.Columns) + ") = ROW(excluded." + strings.Join(values.Columns, ", excluded.") + ")"
+	}
+	return stmt("? ON CONFLICT ("+primary.Columns+") DO "+action, insertStatement(primary, keys.Beside(values)))
+}
+
+// places is a table of the given values, each beside the place of a row that has its key.
+// A statement that joined the keys itself could be planned as a pass over the whole table.
+func places(index *sqlstore.Index, keys sqlstore.Rows, g *given, end string) sqlstore.Statement {
+	s := searchOf(index, keys.Columns, g.add(keys), false)
+	found := sqlstore.And(stmt("SELECT ctid AS place FROM {db}"+index.Table+s.where()), stmt(index.Partial))
+	return stmt("(?) k, LATERAL (? "+end+") r", g.query(), found)
+}
+
+func updateStatement(primary *sqlstore.Index, keys, values sqlstore.Rows) sqlstore.Statement {
+	g := given{single: keys.Len() == 1}
+	set := "(" + list(values.Columns) + ") = ROW(" + list(g.add(values)) + ")"
+	return stmt("UPDATE {db}"+primary.Table+" t SET "+set+" FROM ? WHERE t.ctid = place", places(primary, needed(primary, keys), &g, "LIMIT 1"))
+}
+
+func deleteStatement(index *sqlstore.Index, keys sqlstore.Rows) sqlstore.Statement {
+	from := "DELETE FROM {db}" + index.Table + " WHERE "
+	keys = needed(index, keys)
+	if len(keys.Columns) == 1 && index != sqlstore.QueueByDue {
+		return sqlstore.And(stmt(from+keys.Columns[0]+" = ANY (?)", array(keys, 0)), stmt(index.Partial))
+	}
+	return stmt(from+"ctid = ANY (ARRAY(SELECT place FROM ?))", places(index, keys, &given{single: keys.Len() == 1}, "OFFSET 0"))
+}
+
+// needed leaves the tenant out of keys that find their rows without it.
+func needed(index *sqlstore.Index, keys sqlstore.Rows) sqlstore.Rows {
+	if keys.Columns[0] != "tenant" || index.Has("tenant") {
+		return keys
+	}
+	rest := sqlstore.Rows{Columns: keys.Columns[1:], Values: make([]any, 0, len(keys.Values))}
+	for i := range keys.Len() {
+		rest.Add(keys.At(i)[1:]...)
+	}
+	return rest
 }

@@ -4,24 +4,25 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/migrate"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // Tx returns an appender that writes in tx, which may be any transaction on the
 // store's database. It takes no lock that delivery needs, so tx may stay open.
 //
-// Above READ COMMITTED, a key that a concurrent transaction has just used gives
-// a serialization failure, as it would in any table.
+// At every isolation level it sees the endpoints and events that were committed
+// before the call, and a repeated key leaves tx usable.
 func (s *Store) Tx(tx pgx.Tx) store.Appender {
 	if tx == nil {
 		return txAppender{}
 	}
-	return txAppender{s, s.sender(tx)}
+	return txAppender{s, s.db.schema.pgxSender(tx)}
 }
 
 // SQLTx is [Store.Tx] for a database/sql transaction.
@@ -29,14 +30,7 @@ func (s *Store) SQLTx(tx *sql.Tx) store.Appender {
 	if tx == nil {
 		return txAppender{}
 	}
-	return txAppender{s, func(ctx context.Context, statements ...statement) error {
-		for _, st := range statements {
-			if err := s.runSQL(ctx, tx, st); err != nil {
-				return err
-			}
-		}
-		return nil
-	}}
+	return txAppender{s, s.db.schema.sqlSender(tx)}
 }
 
 type txAppender struct {
@@ -48,75 +42,104 @@ func (a txAppender) Append(ctx context.Context, req store.AppendRequest) (store.
 	if a.send == nil {
 		return store.AppendResult{}, errors.New("postgres: the transaction is nil")
 	}
-	if err := ctx.Err(); err != nil {
+	if err := ctx.Err(); err != nil || len(req.Events) == 0 {
 		return store.AppendResult{}, err
 	}
-	for {
-		if result, err := a.try(ctx, req); !errors.Is(err, errFirstGone) {
-			return result, err
-		}
+	db := a.store.db
+	t := txAppend{db: db, batch: a.store.shared.NewBatch(req), tx: &session{ctx: ctx, schema: db.schema, send: a.send}}
+	err := t.run(ctx)
+	if hasCode(err, undefinedTable) {
+		err = migrate.Explain(ctx, db.aside(), err)
 	}
-}
-
-func (a txAppender) try(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
-	items := itemsOf(req)
-	if err := a.store.route(ctx, a.send, items, anyTenant); err != nil {
-		return store.AppendResult{}, err
-	}
-	// A single event that is refused has inserted nothing, and needs no undoing.
-	var savepoint []statement
-	if len(items) > 1 {
-		savepoint = []statement{stmt("SAVEPOINT outhook_append")}
-	}
-	if err := a.store.insert(ctx, a.send, items, savepoint, nil); err != nil {
-		return store.AppendResult{}, err
-	}
-	result, err := resultOf(items)
-	if savepoint == nil {
-		return result, err
-	}
-	end := []statement{stmt("ROLLBACK TO outhook_append"), stmt("RELEASE outhook_append")}
-	if err == nil {
-		end = end[1:]
-	}
-	return result, errors.Join(err, a.send(ctx, end...))
-}
-
-// portable turns an argument into one that every database/sql driver sends
-// unchanged. Bytes stay bytes: given their text form, lib/pq would encode it a
-// second time. All else, arrays included, goes as text.
-func portable(types *pgtype.Map, arg any) (any, error) {
-	if raw, ok := arg.([]byte); ok {
-		return raw, nil
-	}
-	t, ok := types.TypeForValue(arg)
-	if !ok {
-		return nil, fmt.Errorf("postgres: no type for a %T", arg)
-	}
-	text, err := types.Encode(t.OID, pgtype.TextFormatCode, arg, []byte{})
-	if err != nil || text == nil {
-		return nil, err
-	}
-	return string(text), nil
-}
-
-func (s *Store) runSQL(ctx context.Context, tx *sql.Tx, st statement) (err error) {
-	types := pgtype.NewMap()
-	args := make([]any, len(st.args))
-	for i, arg := range st.args {
-		if args[i], err = portable(types, arg); err != nil {
-			return err
-		}
-	}
-	rows, err := tx.QueryContext(ctx, s.schema.qualify(st.sql), args...)
 	if err != nil {
+		return store.AppendResult{}, err
+	}
+	return t.batch.Result(), nil
+}
+
+// txAppend is one append in an application's transaction.
+type txAppend struct {
+	db      *database
+	batch   *sqlstore.Batch
+	tx      *session
+	numbers numbers
+	// snapshot reports a transaction that does not see what is committed after its start.
+	snapshot bool
+}
+
+var errNameTaken = errors.New("postgres: an event's id or idempotency key is taken")
+
+// maxClashes bounds the tries after errors, which may be about the transaction as a whole.
+const maxClashes = 3
+
+func (t *txAppend) run(ctx context.Context) error {
+	if err := t.route(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for st.row != nil && rows.Next() {
-		if err := st.row(rows); err != nil {
+	clashes := 0
+	for look := false; ; look = true {
+		if err := t.batch.Decide(t.latestEvents(ctx), look); err != nil {
 			return err
 		}
+		err := t.insert()
+		if hasCode(err, serializationFailure, deadlockDetected) && t.undoable() && clashes < maxClashes {
+			clashes++
+		} else if !errors.Is(err, errNameTaken) {
+			return err
+		}
+		if t.undoable() {
+			if err := t.tx.exec(stmt("ROLLBACK TO outhook_append"), release); err != nil {
+				return err
+			}
+		}
 	}
-	return rows.Err()
+}
+
+var release = stmt("RELEASE outhook_append")
+
+// undoable reports that the inserts need a savepoint. A single event that finds its name
+// taken inserts nothing, but that is an error if the snapshot cannot see the other event.
+func (t *txAppend) undoable() bool { return t.snapshot || len(t.batch.Items()) > 1 }
+
+// insert returns errNameTaken if an event turns out to be a repeat.
+func (t *txAppend) insert() error {
+	parts := t.batch.Parts()
+	if len(parts) == 0 {
+		return nil
+	}
+	if err := t.numbers.assign(t.tx, t.batch, parts); err != nil {
+		return err
+	}
+	if t.undoable() {
+		t.tx.Run(stmt("SAVEPOINT outhook_append"))
+	}
+	for _, part := range parts {
+		var whole bool
+		if err := t.tx.exec(insertUnlessTaken(t.batch, part).Each(func(r sqlstore.Row) { whole = r.Int() == 1 })); err != nil {
+			return err
+		}
+		if !whole {
+			return errNameTaken
+		}
+	}
+	if t.undoable() {
+		return t.tx.exec(release)
+	}
+	return nil
+}
+
+// insertUnlessTaken skips an event whose name is taken, since a unique violation would
+// abort the transaction. It inserts the part's other rows, and selects 1, if it skips none.
+func insertUnlessTaken(b *sqlstore.Batch, part []*sqlstore.Item) sqlstore.Statement {
+	rest := &session{}
+	rest.Insert(sqlstore.Deliveries, sqlstore.DeliveryRows(part))
+	b.InsertRest(rest, part)
+	steps := []sqlstore.Statement{
+		stmt("events AS (? ON CONFLICT DO NOTHING RETURNING 1)", insertStatement(sqlstore.Events, sqlstore.EventRows(part))),
+		stmt("inserted AS (SELECT count(*) = ? AS whole FROM events)", int64(len(part))),
+	}
+	for i, insert := range rest.queued {
+		steps = append(steps, stmt("rest"+strconv.Itoa(i)+" AS (? WHERE (SELECT whole FROM inserted))", insert))
+	}
+	return stmt("WITH ? SELECT whole::int FROM inserted", sqlstore.Join(", ", steps...))
 }

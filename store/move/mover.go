@@ -13,6 +13,7 @@ import (
 
 var (
 	errDestinationChanged = errors.New("the destination does not hold what was copied to it; stop everything that uses it, and run the move again")
+	errRival              = errors.New("another move is using the destination")
 	errOtherData          = fmt.Errorf("%w; move to an empty database or schema", ErrNotEmpty)
 )
 
@@ -140,7 +141,7 @@ func (m *mover) editCopy(ctx context.Context, edit func(sqlstore.Tx, *pass) erro
 			return err
 		}
 		if !state.Moving || m.arrival.From != m.source.Identity {
-			return errors.New("another move is using the destination")
+			return errRival
 		}
 		if err := edit(tx, &m.arrival.Copy); err != nil {
 			return err
@@ -187,22 +188,34 @@ func (m *mover) copy(ctx context.Context) error {
 
 	m.progress = Progress{Stage: StageCopying, Total: total}
 	for m.arrival.Copy.Step < len(transfer.Tables) {
-		err := m.editCopy(ctx, func(tx sqlstore.Tx, p *pass) error {
-			if p.Step >= len(transfer.Tables) {
-				return nil
-			}
-			table, page, err := p.next(ctx, from, transfer.Tables)
-			if err == nil {
-				table.Insert(tx, page)
-			}
+		if err := m.copyPage(ctx, from); err != nil {
 			return err
-		})
-		if err != nil {
-			return fmt.Errorf("copying: %w", err)
 		}
 		m.advance(m.arrival.Copy.Rows - m.progress.Done)
 	}
-	return m.destination.Analyze(ctx)
+	return nil
+}
+
+// copyPage reads before it begins a transaction, which a server would not leave idle for long.
+func (m *mover) copyPage(ctx context.Context, from transfer.Reader) error {
+	before := m.arrival.Copy
+	after := before
+	table, page, err := after.next(ctx, from, transfer.Tables)
+	if err != nil {
+		return fmt.Errorf("the source: %w", err)
+	}
+	err = m.editCopy(ctx, func(tx sqlstore.Tx, p *pass) error {
+		if p.Base != before.Base || p.Step != before.Step || p.Rows != before.Rows {
+			return errRival
+		}
+		table.Insert(tx, page)
+		*p = after
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("writing the destination: %w", err)
+	}
+	return nil
 }
 
 func (m *mover) beginCopy(ctx context.Context, from transfer.Reader) error {

@@ -76,7 +76,7 @@ func oldFormatOf(kind Kind, tables []string) oldFormat {
 		f.events.Columns = event + `position`
 		f.deliveries.From += ` CROSS JOIN LATERAL (` + state + ` FROM {db}outhook_old_outcomes WHERE seq = t.seq
 			UNION ALL ` + state + ` FROM {db}outhook_old_queue WHERE seq = t.seq LIMIT 1) s`
-		f.attempts.Key = "delivery_seq, seq"
+		f.attempts.Key = "endpoint_id, tenant, seq"
 	case MySQL:
 		f.events.Size = `size`
 		f.events.Columns = event + `NULLIF(position, ` + strconv.FormatInt(sqlstore.Never, 10) + `)`

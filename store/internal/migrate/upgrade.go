@@ -111,7 +111,9 @@ func dropOld(kind Kind, tables []string) (statements []sqlstore.Statement) {
 		statements = append(statements, sqlstore.SQL(`DROP TABLE IF EXISTS {db}`+prefix+table))
 	}
 	if kind == PostgreSQL {
-		statements = append(statements, sqlstore.SQL(`DROP FUNCTION IF EXISTS {db}outhook_digest_extra(), {db}outhook_remove_labels()`))
+		statements = append(statements,
+			sqlstore.SQL(`DROP FUNCTION IF EXISTS {db}outhook_digest_extra(), {db}outhook_remove_labels()`),
+			sqlstore.SQL(`DROP SEQUENCE IF EXISTS {db}outhook_event_seq, {db}outhook_delivery_seq, {db}outhook_feed_position`))
 	}
 	return statements
 }

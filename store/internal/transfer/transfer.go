@@ -95,14 +95,6 @@ func (db *Database) Clear(ctx context.Context) error {
 	return db.Execute(ctx, statements...)
 }
 
-// Analyze gives PostgreSQL's planner the sizes of tables that have just been filled.
-func (db *Database) Analyze(ctx context.Context) error {
-	if db.Kind != migrate.PostgreSQL {
-		return nil
-	}
-	return db.Execute(ctx, sqlstore.SQL(`ANALYZE {db}outhook_event, {db}outhook_label, {db}outhook_delivery, {db}outhook_outcome, {db}outhook_attempt`))
-}
-
 // Epoch returns the time up to which Seqs did not keep up with the clock.
 func (db *Database) Epoch(ctx context.Context) (until int64, err error) {
 	err = migrate.Query(ctx, db, sqlstore.SQL(`SELECT unclocked_until FROM {db}outhook_epoch WHERE tenant = ''`).Each(func(r sqlstore.Row) { until = r.Int() }))

@@ -19,8 +19,9 @@ var errDisk = errors.New("the disk failed")
 // strictDB is as awkward as the comments on kv.DB and kv.Tx allow, and panics if the store
 // does what they rule out.
 type strictDB struct {
-	mu    sync.Mutex
-	pairs []pair
+	mu sync.Mutex
+	// tables has the pairs in order, apart by first byte so that inserting stays quick.
+	tables [256][]pair
 	// rerun makes each transaction run once in vain.
 	rerun bool
 	// calls counts the calls of a Tx and the keys that they scan. The one numbered failAt fails.
@@ -61,24 +62,39 @@ func (db *strictDB) try(f func(kv.Tx) error, writable, commit bool) error {
 	return err
 }
 
-func (db *strictDB) find(key []byte) (int, bool) {
-	return slices.BinarySearchFunc(db.pairs, key, func(p pair, key []byte) int { return bytes.Compare(p.key, key) })
+func find(pairs []pair, key []byte) (int, bool) {
+	return slices.BinarySearchFunc(pairs, key, func(p pair, key []byte) int { return bytes.Compare(p.key, key) })
+}
+
+func (db *strictDB) between(from, to []byte) (found []pair) {
+	for _, pairs := range db.tables[from[0] : int(to[0])+1] {
+		start, _ := find(pairs, from)
+		end, _ := find(pairs, to)
+		if len(found) == 0 {
+			found = pairs[start:end:end]
+		} else {
+			found = append(found, pairs[start:end]...)
+		}
+	}
+	return found
 }
 
 // set deletes for a nil value, and returns the old one.
 func (db *strictDB) set(key, value []byte) (old []byte) {
-	i, found := db.find(key)
+	pairs := db.tables[key[0]]
+	i, found := find(pairs, key)
 	if found {
-		old = db.pairs[i].value
+		old = pairs[i].value
 	}
 	switch {
 	case found && value == nil:
-		db.pairs = slices.Delete(db.pairs, i, i+1)
+		pairs = slices.Delete(pairs, i, i+1)
 	case found:
-		db.pairs[i].value = value
+		pairs[i].value = value
 	case value != nil:
-		db.pairs = slices.Insert(db.pairs, i, pair{key, value})
+		pairs = slices.Insert(pairs, i, pair{key, value})
 	}
+	db.tables[key[0]] = pairs
 	return old
 }
 
@@ -117,8 +133,9 @@ func (tx *strictTx) Get(key []byte) ([]byte, error) {
 	if err := tx.call(key); err != nil {
 		return nil, err
 	}
-	if i, found := tx.db.find(key); found {
-		return tx.lend(tx.db.pairs[i].value), nil
+	pairs := tx.db.tables[key[0]]
+	if i, found := find(pairs, key); found {
+		return tx.lend(pairs[i].value), nil
 	}
 	return nil, nil
 }
@@ -147,14 +164,13 @@ func (tx *strictTx) Scan(from, to []byte, reverse bool, yield func(key, value []
 	if err := tx.call(from); err != nil {
 		return err
 	}
-	start, _ := tx.db.find(from)
-	end, _ := tx.db.find(to)
+	pairs := tx.db.between(from, to)
 	order := slices.All[[]pair]
 	if reverse {
 		order = slices.Backward[[]pair]
 	}
 	tx.scanning = true
-	for _, p := range order(tx.db.pairs[start:end]) {
+	for _, p := range order(pairs) {
 		tx.db.calls++
 		more := yield(tx.lend(p.key), tx.lend(p.value))
 		tx.spoil()
@@ -170,7 +186,7 @@ func (tx *strictTx) Scan(from, to []byte, reverse bool, yield func(key, value []
 }
 
 func (db *strictDB) dump() (lines []string) {
-	for _, p := range db.pairs {
+	for _, p := range slices.Concat(db.tables[:]...) {
 		lines = append(lines, fmt.Sprintf("%x %x", p.key, p.value))
 	}
 	return lines

@@ -150,7 +150,7 @@ func TestFormatOneStaysAsItIs(t *testing.T) {
 
 func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 	s, db := lived(t)
-	db.pairs[0].value = []byte{4, 0xff, 0xff}
+	db.tables[0x01][0].value = []byte{4, 0xff, 0xff}
 	before := db.dump()
 
 	_, err := s.Ready(t.Context(), store.ReadyQuery{Limit: 1})
@@ -180,8 +180,8 @@ func TestAFailureAtAnyPointIsReportedAndChangesNothing(t *testing.T) {
 func TestADamagedRecordIsAnErrorThatShowsNoData(t *testing.T) {
 	for _, table := range []byte{0x01, 0x30, 0x40, 0x50, 0x60, 0x80} {
 		s, db := lived(t)
-		i, _ := db.find([]byte{table})
-		db.pairs[i].value = db.pairs[i].value[:len(db.pairs[i].value)-1]
+		p := &db.tables[table][0]
+		p.value = p.value[:len(p.value)-1]
 		require.ErrorContains(t, erase(t, s), fmt.Sprintf("kv: a record of table %#02x is damaged or missing", table))
 	}
 }

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
+
+	"github.com/outhook/outhook/delivery/internal/record"
 
 	"github.com/google/uuid"
 
@@ -56,10 +61,13 @@ type Config struct {
 	// Grace is how long Run lets requests finish once its context has ended.
 	// The default is the longest timeout of any contract.
 	Grace time.Duration
-	// Retention is how long an event is kept after its last delivery has
-	// finished: 30 days by default, or [KeepForever]. Each process that runs applies
-	// its own value to the whole store, so the shortest wins: give them all the same.
+	// Retention is how long an event is kept after its last delivery has finished, or
+	// [KeepForever]. The store remembers what a running node has set, and zero means that
+	// value, or 30 days if none has set one. Where nodes differ, the longest wins. When it
+	// is shortened, what is already stored keeps the longer one for seven more days.
 	Retention time.Duration
+	// TrailRetention is the same for the audit trail. The default is a year.
+	TrailRetention time.Duration
 
 	// AllowHTTP accepts URLs that are not HTTPS.
 	AllowHTTP bool
@@ -83,8 +91,7 @@ type Config struct {
 	// Notify is given each [Notice] until it returns nil. An endpoint's notices come in
 	// order, on one node at a time; those of different endpoints come concurrently. Its
 	// context ends after a minute. A slow or failing Notify delays no delivery.
-	//
-	// Only a node that has a Notify records notices, so give it to all that deliver.
+	// Every node records notices for as long as any has had a Notify within seven days.
 	Notify func(ctx context.Context, n Notice) error
 }
 
@@ -92,12 +99,27 @@ func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, openfiles.Share())
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, 16)
 	c.PollInterval = cmp.Or(c.PollInterval, 250*time.Millisecond)
-	c.Retention = cmp.Or(c.Retention, 30*24*time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Hooks, c.Plans, c.AllowNetworks = slices.Clone(c.Hooks), maps.Clone(c.Plans), slices.Clone(c.AllowNetworks)
 	if c.NewID == nil {
 		c.NewID = newID
 	}
 	return c
+}
+
+// wishes returns what a node with this config asks of the store's policy.
+func (c Config) wishes() record.Wishes {
+	age := func(d time.Duration) time.Duration {
+		if d == KeepForever {
+			return record.Forever
+		}
+		return d
+	}
+	w := record.Wishes{Retention: age(c.Retention), TrailAge: age(c.TrailRetention), Notify: c.Notify != nil, Plans: map[string]time.Duration{}}
+	for name, plan := range c.Plans {
+		w.Plans[name] = age(cmp.Or(plan.Retention, KeepForever))
+	}
+	return w
 }
 
 func (c Config) validate() error {
@@ -117,6 +139,18 @@ func (c Config) validate() error {
 	}
 	if c.Retention < 0 && c.Retention != KeepForever {
 		return invalid("Retention", "is negative; use KeepForever to turn retention off")
+	}
+	if c.TrailRetention < 0 && c.TrailRetention != KeepForever {
+		return invalid("TrailRetention", "is negative; use KeepForever to keep the whole trail")
+	}
+	for name, plan := range c.Plans {
+		field := fmt.Sprintf("Plans[%q]", name)
+		if err := checkWord(field, name); err != nil {
+			return err
+		}
+		if err := plan.validate(cmp.Or(c.Retention, record.DefaultRetention)); err != nil {
+			return invalid(field, err.Error())
+		}
 	}
 	if err := (guard.Guard{AllowNetworks: c.AllowNetworks}).Validate(); err != nil {
 		return invalid("AllowNetworks", err.Error())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,12 +12,15 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store"
 )
 
 const (
@@ -37,6 +41,13 @@ type Contract struct {
 	Retry retrypolicy.Policy
 	// Timeout limits one attempt. The default is 10 seconds.
 	Timeout time.Duration
+
+	// Transport replaces [Config.Transport] for this contract's endpoints. CheckURL, which
+	// needs a Transport, then replaces the rules for their URLs, so that one may be
+	// "nats://orders", say. Its error is shown to whoever gave the URL, so it should not
+	// repeat that. It must not block or use the store.
+	Transport Transport
+	CheckURL  func(url string) error
 
 	// Envelope makes the body. The default is [DefaultEnvelope].
 	Envelope Envelope
@@ -77,14 +88,23 @@ func DefaultHeaders(req *Request) {
 	req.Header["Webhook-Attempt"] = []string{strconv.Itoa(req.Attempt)}
 }
 
-// headerID returns an event's id as it is sent in a header and signed. Some
-// receivers read header bytes as Latin-1, so an id that is not all ASCII is
-// percent-encoded.
+// headerID returns an event's id as it is sent in a header and signed. Some receivers
+// read header bytes as Latin-1, so an id that is not all ASCII is percent-encoded. So is
+// one that looks like the result, so that no two ids share a header.
 func headerID(id string) string {
-	if !strings.ContainsFunc(id, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if !strings.ContainsFunc(id, func(r rune) bool { return r > unicode.MaxASCII }) && idOfHeader(id) == id {
 		return id
 	}
 	return url.PathEscape(id)
+}
+
+// idOfHeader reverses headerID. It returns any other text as it is.
+func idOfHeader(header string) string {
+	id, err := url.PathUnescape(header)
+	if err != nil || id == header || !utf8.ValidString(id) || headerID(id) != header {
+		return header
+	}
+	return id
 }
 
 // contract is a Contract with its defaults filled in.
@@ -147,6 +167,10 @@ func (c Contract) validate() error {
 	switch {
 	case c.Timeout < 0:
 		return errors.New("its Timeout is negative")
+	case c.CheckURL != nil && c.Transport == nil:
+		return errors.New("its CheckURL needs a Transport that can send to those URLs")
+	case c.RequireVerification && len(c.Signers) == 0:
+		return errors.New("its RequireVerification needs a signer, whose key the receiver answers the challenge with")
 	case !validContentType(c.Envelope.ContentType):
 		return errors.New("its Envelope.ContentType is not a media type")
 	case slices.ContainsFunc(c.HeaderSpellings, func(name string) bool { return !httpguts.ValidHeaderFieldName(strings.TrimSpace(name)) }):
@@ -193,19 +217,70 @@ func (c Contract) headerNames() map[string]bool {
 	return names
 }
 
-// contractFor returns the named contract. A node may lack it in a rolling
-// deploy; it then gets the default contract, and false.
-func (d *Dispatcher) contractFor(name string) (*contract, bool) {
-	if c, ok := d.contracts[name]; ok {
-		return c, true
+// contractSet holds a node's contracts, with the default one under the empty name.
+type contractSet map[string]*contract
+
+func newContractSet(cfg Config) (contractSet, error) {
+	byDefault, err := cfg.Contract.resolve("Contract", cfg)
+	if err != nil {
+		return nil, err
 	}
-	return d.contracts[""], false
+	set := contractSet{"": byDefault}
+	for name, c := range cfg.Contracts {
+		field := fmt.Sprintf("Contracts[%q]", name)
+		if err := checkWord(field, name); err != nil {
+			return nil, err
+		}
+		if set[name], err = c.resolve(field, cfg); err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
 }
 
-func (d *Dispatcher) requireContract(name string) (*contract, error) {
-	c, known := d.contractFor(name)
-	if !known {
-		return nil, fmt.Errorf("contract %q is not in this node's Config.Contracts", name)
+func (cs contractSet) names() []string { return slices.Sorted(maps.Keys(cs))[1:] }
+
+func (cs contractSet) longestTimeout() (longest time.Duration) {
+	for _, c := range cs {
+		longest = max(longest, c.Timeout)
 	}
-	return c, nil
+	return longest
+}
+
+// get returns the named contract. A node may lack it in a rolling deploy; it then gets
+// the default contract, and an error.
+func (cs contractSet) get(name string) (*contract, error) {
+	if c, ok := cs[name]; ok {
+		return c, nil
+	}
+	return cs[""], fmt.Errorf("contract %q is not in this node's Config.Contracts", name)
+}
+
+// choose is get for a name that somebody gave.
+func (cs contractSet) choose(name string) (*contract, error) {
+	if c, ok := cs[name]; ok {
+		return c, nil
+	}
+	return nil, refuseValue("Contract", inputcode.UnknownContract, name, fmt.Sprintf("%.256q is not in Config.Contracts, which has %q", name, cs.names()))
+}
+
+// body wraps an event in the envelope of the named contract. The application's code runs
+// here, so a panic is an error, without its value, which may quote the event.
+func (cs contractSet) body(name string, event *store.Event, m Message) (body []byte, contentType string, err error) {
+	c, err := cs.get(name)
+	if err != nil {
+		return nil, "", SenderFault(err)
+	}
+	if event.ContentType != "" {
+		return event.Payload, event.ContentType, nil
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = SenderFault(fmt.Errorf("the contract's envelope panicked with a %T", p))
+		}
+	}()
+	if body, err = c.Envelope.Wrap(m); err != nil && !errors.Is(err, ErrSkip) {
+		err = Fatal(fmt.Errorf("making the body: %w", err))
+	}
+	return body, c.Envelope.ContentType, err
 }

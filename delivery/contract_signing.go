@@ -2,12 +2,15 @@ package delivery
 
 import (
 	"cmp"
+	"context"
 	"crypto/ed25519"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/signing"
 )
@@ -39,12 +42,12 @@ func traitsOf(signers []signing.Signer) (t signerTraits) {
 // only one signature. For receivers of that scheme, [Tenant.RotateSecret] stops
 // the old secret at once, so warn their owners first.
 func (d *Dispatcher) SingleSignature(contract string) bool {
-	c, known := d.contractFor(contract)
-	return known && c.singleSignature
+	c, err := d.contracts.get(contract)
+	return err == nil && c.singleSignature
 }
 
 // liveSecrets returns those of an endpoint's secrets that its requests are signed with.
-func (t signerTraits) liveSecrets(r *endpoint.Record, now time.Time) []signing.Secret {
+func (t signerTraits) liveSecrets(r *record.Endpoint, now time.Time) []signing.Secret {
 	secrets := r.Secrets(now)
 	if t.overlaps {
 		return secrets
@@ -79,7 +82,7 @@ func (c *contract) checkSecret(secret signing.Secret) error {
 // adaptSecret puts a stored secret into the form that c accepts: as it was
 // given, or else in the whsec_ form of the same key. So an endpoint can leave an
 // older scheme for Standard Webhooks, and come back, with its receiver unchanged.
-func (c *contract) adaptSecret(credentials *extra.Credentials) {
+func (c *contract) adaptSecret(credentials *record.Credentials) {
 	given := signing.Secret(credentials.GivenSecret)
 	if given.Standard() != signing.Secret(credentials.Secret) { // the secret has changed since
 		given = signing.Secret(credentials.Secret)
@@ -91,4 +94,18 @@ func (c *contract) adaptSecret(credentials *extra.Credentials) {
 			credentials.GivenSecret = given.Reveal()
 		}
 	}
+}
+
+// sign adds each of the contract's signatures to a request. A signer that fails, as when
+// the service that holds its key is down, is the sender's fault.
+func (c *contract) sign(ctx context.Context, req *Request, e *record.Endpoint, storeNow time.Time) error {
+	message := signing.Message{ID: headerID(req.EventID), Timestamp: req.Time, Body: req.Body, SigningID: e.SigningID}
+	secrets := e.Secrets(storeNow)
+	for _, signer := range c.Signers {
+		err := signer.Sign(ctx, req.Header, message, secrets)
+		if skipped := c.SecretOptional && errors.Is(err, signing.ErrNoSecret); err != nil && !skipped {
+			return SenderFault(fmt.Errorf("signing: %w", err))
+		}
+	}
+	return nil
 }

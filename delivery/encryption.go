@@ -3,7 +3,8 @@ package delivery
 import (
 	"context"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/store"
 )
 
@@ -49,14 +50,14 @@ func (d *Dispatcher) resealAll(ctx context.Context, result *ReencryptResult) err
 	return d.endpoints.EachPage(ctx, store.EndpointQuery{AllTenants: true}, func(page []store.Endpoint) error {
 		var stale []store.Key
 		for i := range page {
-			switch record := d.endpoints.Decode(&page[i]); {
-			case record.Err != nil:
+			switch r := d.endpoints.Decode(&page[i]); {
+			case r.Err != nil:
 				result.Unreadable++
-			case !d.endpoints.SealedWithFirstKey(record):
+			case !d.endpoints.SealedWithFirstKey(r):
 				stale = append(stale, page[i].Key())
 			}
 		}
-		edited, err := d.endpoints.Edit(ctx, stale, func(e *endpoint.Edit) error {
+		edited, err := d.endpoints.Edit(ctx, stale, func(e *record.Edit) error {
 			if e.Record.Err == nil {
 				d.endpoints.Seal(e)
 			}

@@ -1,16 +1,19 @@
 package delivery
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/outhook/outhook/delivery/internal/record"
 
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
 
-// EndpointSpec describes an endpoint to create. Only URL is required. It prints
+// EndpointSpec describes an endpoint to create. Only URL is required, or Pull. It prints
 // without its secrets.
 type EndpointSpec struct {
 	// ID is made if empty. It is unique within the tenant and has no full stop.
@@ -18,6 +21,9 @@ type EndpointSpec struct {
 	// URL is HTTPS on a public address, unless [Config] allows more. Its
 	// userinfo is sent as Basic authentication.
 	URL string
+	// Pull makes an endpoint without a URL, whose owner fetches its events: see
+	// [Tenant.Pull]. It cannot be changed later.
+	Pull bool
 	// Contract names one of [Config.Contracts], or is empty.
 	Contract string
 	// EventTypes are patterns in which * matches any run of characters. An
@@ -41,8 +47,8 @@ type EndpointSpec struct {
 	// RateLimit is in requests a second, or 0 for none. Waiting for it spends
 	// no attempts.
 	RateLimit float64
-	// Description is for people, and Metadata for the application. Neither is sent
-	// or encrypted.
+	// Description is for people, and may have several lines of up to 1 KiB in all. Metadata
+	// is for the application. Neither is sent or encrypted.
 	Description string
 	Metadata    map[string]string
 }
@@ -53,7 +59,8 @@ type EndpointUpdate struct {
 	// URL, if it differs, clears the failure count, the probing and any hold.
 	URL *string
 	// Contract, if it refuses the form of the stored secret, turns that into
-	// [signing.Secret.Standard], which has the same key.
+	// [signing.Secret.Standard], which has the same key. If it needs a secret and the
+	// endpoint has none, one is generated.
 	Contract   *string
 	EventTypes *[]string
 	Filter     *map[string][]string
@@ -69,7 +76,7 @@ type EndpointUpdate struct {
 	RateLimit   *float64
 	Description *string
 	Metadata    *map[string]string
-	// Active enables or disables, and Paused pauses or resumes.
+	// Active enables or disables, and Paused pauses or resumes. Neither ends a block.
 	Active, Paused *bool
 
 	// IfVersion, if it is set, makes the update give [ErrChanged] unless the
@@ -82,6 +89,7 @@ type EndpointUpdate struct {
 type Endpoint struct {
 	Tenant, ID string
 	URL        string
+	Pull       bool
 	Contract   string
 	EventTypes []string
 	Filter     map[string][]string
@@ -99,9 +107,14 @@ type Endpoint struct {
 	// disabling and delivering leave it as it is.
 	Version int64
 
-	// Active is false if the endpoint is disabled; DisabledReason says why.
+	// Active is false if the endpoint is disabled. DisabledReason says why, and DisabledCause
+	// is [CauseOwner], [CauseBlocked], [CauseFailures], or [CauseStatus] for the status
+	// DisabledStatus. DisabledAt is when, for the last three, if that is known.
 	Active         bool
 	DisabledReason string
+	DisabledCause  Cause
+	DisabledStatus int
+	DisabledAt     time.Time
 	// Blocked reports that [Tenant.BlockEndpoint] disabled it.
 	Blocked bool
 	Paused  bool
@@ -111,6 +124,12 @@ type Endpoint struct {
 	// ConsecutiveFailures counts failed attempts since FailingSince.
 	ConsecutiveFailures int
 	FailingSince        time.Time
+	// RecentFailures of RecentAttempts have failed since RecentSince, with older ones counting
+	// for less. All three are zero if none has failed lately.
+	RecentFailures, RecentAttempts int
+	RecentSince                    time.Time
+	// PulledAt is when a pull endpoint was last polled, to within a minute.
+	PulledAt time.Time
 	// HeldUntil is when the latest Retry-After or pause between probes ends.
 	// It may be past.
 	HeldUntil time.Time
@@ -133,26 +152,84 @@ type Endpoint struct {
 }
 
 func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
-	r := d.endpoints.Read(e)
+	r, pace := d.endpoints.Read(e), record.PaceOf(e)
+	setup, credentials, recent := &r.Setup, &r.Credentials, queue.RecentAt(pace.Recent, time.Now())
 	out := Endpoint{
-		Tenant: e.Tenant, ID: e.ID,
-		URL: r.Credentials.URL, Secret: signing.Secret(r.Credentials.Secret), Headers: maps.Clone(r.Credentials.Headers),
-		Contract: r.State.Contract, EventTypes: slices.Clone(r.State.EventTypes),
-		Filter: cloneFilter(r.State.Filter), Version: r.State.Version, Blocked: r.Blocked(e),
-		MaxInFlight: r.State.MaxInFlight, RateLimit: r.State.RateLimit,
-		Description: r.State.Description, Metadata: maps.Clone(r.State.Metadata), CreatedAt: e.CreatedAt.UTC(),
-		Active: e.DisabledReason == "", DisabledReason: e.DisabledReason, Paused: e.Paused,
-		ConsecutiveFailures: e.Failures, FailingSince: r.State.FailingSince,
-		HeldUntil:  queue.Later(r.State.HoldUntil, r.State.ProbeAt),
-		Unreadable: r.Err != nil, Unverified: r.State.Unverified, SigningID: r.SigningID,
-		OAuth2: oauth2Of(r.Credentials.OAuth2),
-		TLS:    endpointTLSOf(r.Credentials.TLS), CertificateExpiresAt: r.Credentials.TLS.ExpiresAt,
+		Tenant: e.Tenant, ID: e.ID, Pull: setup.Pull, CreatedAt: e.CreatedAt.UTC(), Version: setup.Version,
+		URL: credentials.URL, Secret: signing.Secret(credentials.Secret), Headers: maps.Clone(credentials.Headers),
+		OAuth2: oauth2Of(credentials.OAuth2), TLS: endpointTLSOf(credentials.TLS), CertificateExpiresAt: credentials.TLS.ExpiresAt,
+		Contract: setup.Contract, EventTypes: slices.Clone(setup.EventTypes), Filter: cloneFilter(setup.Filter),
+		MaxInFlight: setup.MaxInFlight, RateLimit: setup.RateLimit, Description: setup.Description, Metadata: maps.Clone(setup.Metadata),
+
+		Active: e.DisabledReason == "", DisabledReason: e.DisabledReason, DisabledCause: e.DisabledCause,
+		Blocked: e.DisabledCause == CauseBlocked, Paused: e.Paused, Unverified: setup.Unverified, Unreadable: r.Err != nil,
+		ConsecutiveFailures: e.Failures, FailingSince: pace.FailingSince, HeldUntil: queue.Later(pace.HoldUntil, pace.ProbeAt),
+		RecentFailures: recent.Failures, RecentAttempts: recent.Attempts, RecentSince: recent.Since,
+		PulledAt: pace.PulledAt, SigningID: r.SigningID,
 	}
-	for _, old := range r.Credentials.Retiring {
+	if !out.Active && e.DisabledCause != CauseOwner {
+		out.DisabledAt, out.DisabledStatus = pace.DisabledAt, pace.LastStatus
+	}
+	for _, old := range credentials.Retiring {
 		out.OldSecretsUntil = queue.Later(out.OldSecretsUntil, old.Until)
 	}
-	if c, known := d.contractFor(r.State.Contract); known {
+	if c, known := d.contracts[setup.Contract]; known {
 		c.describeSigning(&out)
 	}
 	return out
+}
+
+// Endpoint returns one endpoint.
+func (t *Tenant) Endpoint(ctx context.Context, id string) (Endpoint, error) {
+	e, err := t.storedEndpoint(ctx, id)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	return t.d.endpointOf(e), nil
+}
+
+func (t *Tenant) storedEndpoint(ctx context.Context, id string) (*store.Endpoint, error) {
+	id, err := t.lookup("endpoint", id)
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.d.store.Endpoints(ctx, store.EndpointQuery{Tenant: t.id, ID: id, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, notFound("endpoint", id)
+	}
+	return &found[0], nil
+}
+
+// Endpoints lists the tenant's endpoints by id. For generated ids, that is the
+// order of creation.
+func (t *Tenant) Endpoints(ctx context.Context, q PageQuery) (Page[Endpoint], error) {
+	if t.err != nil {
+		return Page[Endpoint]{}, t.err
+	}
+	return t.d.listEndpoints(ctx, listingOf("endpoints", t), store.EndpointQuery{Tenant: t.id}, q)
+}
+
+// FailingEndpoints lists, for operators, the endpoints of all tenants that are
+// disabled or whose latest attempt failed.
+func (d *Dispatcher) FailingEndpoints(ctx context.Context, q PageQuery) (Page[Endpoint], error) {
+	return d.listEndpoints(ctx, listingOf("failing", nil), store.EndpointQuery{AllTenants: true, Failing: true}, q)
+}
+
+func (d *Dispatcher) listEndpoints(ctx context.Context, l listing, sq store.EndpointQuery, q PageQuery) (page Page[Endpoint], err error) {
+	limit, err := cleanLimit(q.Limit)
+	if err != nil {
+		return page, err
+	}
+	if sq.After.Tenant, sq.After.ID, err = l.position(q.After); err != nil {
+		return page, err
+	}
+	sq.Limit = limit + 1
+	records, err := d.store.Endpoints(ctx, sq)
+	if err != nil {
+		return page, err
+	}
+	return pageOf(records, limit, q.After, d.endpointOf, func(e *store.Endpoint) string { return l.cursor(e.Tenant, e.ID) }), nil
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/scrub"
 	"github.com/outhook/outhook/signing"
@@ -27,13 +28,13 @@ type OAuth2 struct {
 	Scopes []string
 }
 
-func oauth2Of(stored extra.OAuth2) OAuth2 {
+func oauth2Of(stored record.OAuth2) OAuth2 {
 	return OAuth2{stored.TokenURL, stored.ClientID, signing.Secret(stored.ClientSecret), slices.Clone(stored.Scopes)}
 }
 
 // cleanOAuth2 checks o, and returns what to store in place of old.
-func (d *Dispatcher) cleanOAuth2(o OAuth2, old extra.OAuth2) (clean extra.OAuth2, err error) {
-	clean = extra.OAuth2{
+func (d *Dispatcher) cleanOAuth2(o OAuth2, old record.OAuth2) (clean record.OAuth2, err error) {
+	clean = record.OAuth2{
 		TokenURL: strings.TrimSpace(o.TokenURL), ClientID: strings.TrimSpace(o.ClientID), ClientSecret: strings.TrimSpace(o.ClientSecret.Reveal()),
 	}
 	if clean.Scopes, err = cleanScopes(o.Scopes); err != nil {
@@ -84,7 +85,7 @@ func hasUserinfo(rawURL string) bool {
 }
 
 // checkAuthorization reports more than one source for the Authorization header.
-func (c *contract) checkAuthorization(credentials *extra.Credentials) error {
+func (c *contract) checkAuthorization(credentials *record.Credentials) error {
 	_, inHeader := credentials.Headers["Authorization"]
 	inURL := hasUserinfo(credentials.URL)
 	switch {

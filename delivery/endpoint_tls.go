@@ -11,7 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/signing"
 )
@@ -36,14 +37,14 @@ type EndpointTLS struct {
 	Key signing.Secret
 }
 
-func endpointTLSOf(stored extra.TLS) EndpointTLS {
+func endpointTLSOf(stored record.TLS) EndpointTLS {
 	return EndpointTLS{Certificate: stored.Certificate, RootCAs: stored.RootCAs, Key: signing.Secret(stored.Key)}
 }
 
 // cleanTLS checks t, and returns what to store in place of old. It keeps only
 // the certificates of the two public fields, so that a key which was pasted with
 // them is never shown.
-func cleanTLS(t EndpointTLS, old extra.TLS) (clean extra.TLS, err error) {
+func cleanTLS(t EndpointTLS, old record.TLS) (clean record.TLS, err error) {
 	chain, err := readCertificates("TLS.Certificate", t.Certificate)
 	if err != nil {
 		return clean, err
@@ -78,7 +79,7 @@ func expired(field string, c *x509.Certificate) error {
 	return refuseValue(field, inputcode.CertificateExpired, date, "expired on "+date)
 }
 
-func checkPair(leaf *x509.Certificate, t extra.TLS) error {
+func checkPair(leaf *x509.Certificate, t record.TLS) error {
 	if public, ok := leaf.PublicKey.(*rsa.PublicKey); ok && (public.N.BitLen() < minRSABits || public.N.BitLen() > maxRSABits) {
 		return refuse("TLS.Certificate", inputcode.KeySize, fmt.Sprintf("has an RSA key of %d bits; it must have from %d to %d", public.N.BitLen(), minRSABits, maxRSABits))
 	}

@@ -24,7 +24,7 @@ type Message struct {
 	// Sequence is the store's number for an event with an ordering key, and
 	// otherwise 0. It rises, has gaps and never changes.
 	Sequence int64
-	// Labels are the event's. No envelope of this package sends them.
+	// Labels are the event's, each with its values sorted. No envelope of this package sends them.
 	Labels map[string]string
 	// Data is the event's JSON, or its raw body. Do not write to it.
 	Data []byte
@@ -35,8 +35,8 @@ type Message struct {
 type Envelope struct {
 	// ContentType defaults to application/json.
 	ContentType string
-	// Wrap runs for each attempt, so the body must depend on m alone. An
-	// error ends the delivery.
+	// Wrap runs for each attempt, so the body must depend on m alone. An error ends the
+	// delivery as dead, or as cancelled if it is or wraps [ErrSkip].
 	Wrap func(m Message) ([]byte, error)
 }
 

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/store"
 )
@@ -20,37 +23,45 @@ const maxErasedIDs = 100_000
 type EventSelector struct {
 	// IDs may have up to 100,000 entries. One that the tenant lacks is skipped.
 	IDs []string
-	// Labels must all be on an event, with exactly these values.
+	// Labels must all be on an event, with each of these values.
 	Labels map[string]string
 }
 
-// EraseEvents removes the selected events, with their deliveries and attempts, in
-// small batches. Their unsent deliveries are never sent, though a request that is in
-// flight still arrives. Later events with the same ordering key go on, and feed cursors
-// stay valid. The events' ids and idempotency keys are forgotten.
+// EraseEvents removes the selected events, with their deliveries, attempts and notices, in
+// small batches. Their unsent deliveries are never sent. A request that is in flight still
+// arrives, before the next of its ordering key. Feed cursors stay valid, and the events' ids
+// and idempotency keys are forgotten. The audit trail says how they were selected, without
+// the ids or the labels' values.
 //
-// After an error, erased counts what was done: call it again. It gives
-// [errors.ErrUnsupported] if the store is not a [store.Remover].
+// After an error, erased counts what was done: call it again.
 func (t *Tenant) EraseEvents(ctx context.Context, s EventSelector) (erased int, err error) {
 	requests, err := s.requests(t.id)
 	if err := cmp.Or(t.err, err); err != nil {
 		return 0, err
 	}
-	remover, ok := t.d.store.(store.Remover)
-	if !ok {
-		return 0, fmt.Errorf("erasing events needs a store that implements store.Remover: %w", errors.ErrUnsupported)
-	}
 	for len(requests) > 0 {
-		result, err := remover.EraseEvents(ctx, requests[0])
+		req := requests[0]
+		if erased == 0 {
+			req.Trail = t.trail(ChangeEventsErased, "", s.describe())
+		}
+		result, err := t.d.store.EraseEvents(ctx, req)
 		if err != nil {
 			return erased, err
 		}
 		t.d.wake() // for what waited behind an ordering key
-		if erased += result.Erased; !result.More {
+		erased += result.Erased
+		if !result.More {
 			requests = requests[1:]
 		}
 	}
-	return erased, nil
+	return erased, t.d.services.DropOrphanedNotices(ctx, t.id)
+}
+
+func (s EventSelector) describe() record.FieldChange {
+	if len(s.IDs) > 0 {
+		return record.FieldChange{Name: "IDs", New: strconv.Itoa(len(s.IDs)), Secret: true}
+	}
+	return record.FieldChange{Name: "Labels", New: valueText(slices.Sorted(maps.Keys(s.Labels))), Secret: true}
 }
 
 // requests checks the selector strictly, since erasing cannot be undone: a blank
@@ -63,7 +74,7 @@ func (s EventSelector) requests(tenant string) ([]store.EraseEventsRequest, erro
 		return nil, overLimit("IDs", inputcode.TooMany, maxErasedIDs, fmt.Sprintf("has %d entries; the limit is %d", len(s.IDs), maxErasedIDs))
 	case len(s.Labels) > 0:
 		labels, err := cleanLabels(s.Labels)
-		return []store.EraseEventsRequest{{Tenant: tenant, Labels: storeLabels(labels), Limit: bulkSize}}, err
+		return []store.EraseEventsRequest{{Tenant: tenant, Labels: labels, Limit: bulkSize}}, err
 	case len(s.IDs) == 0:
 		return nil, refuse("IDs", inputcode.Empty, "give the IDs or the Labels of the events to erase")
 	}
@@ -82,26 +93,22 @@ func (s EventSelector) requests(tenant string) ([]store.EraseEventsRequest, erro
 	return requests, nil
 }
 
-// Erase removes all of the tenant's data, in small batches: endpoints, events,
-// deliveries, attempts and any suspension. Requests already in flight still
-// arrive. If it fails part of the way, call it again.
+// Erase removes all of the tenant's data, in small batches: endpoints, events, deliveries,
+// attempts, settings, usage and the audit trail. Requests already in flight still arrive.
+// If it fails part of the way, call it again.
 func (t *Tenant) Erase(ctx context.Context) error {
 	if t.err != nil {
 		return t.err
 	}
 	defer t.d.endpoints.ClearCache()
-	if err := t.d.endpoints.EditAll(ctx, t.id, (*endpoint.Edit).Delete); err != nil {
+	if err := t.d.endpoints.EditAll(ctx, t.id, deleteEndpoint); err != nil {
 		return err
 	}
-	if err := t.d.eraseAll(ctx, t.creationsID()); err != nil {
+	if err := errors.Join(record.CreationsOf(t.id).Delete(ctx, t.d.store), record.BlocksOf(t.id).Delete(ctx, t.d.store)); err != nil {
 		return err
 	}
-	return t.d.eraseAll(ctx, t.id)
-}
-
-func (d *Dispatcher) eraseAll(ctx context.Context, tenant string) error {
 	for {
-		result, err := d.store.Erase(ctx, store.EraseRequest{Tenant: tenant, Limit: bulkSize})
+		result, err := t.d.store.Erase(ctx, store.EraseRequest{Tenant: t.id, Limit: bulkSize})
 		if err != nil || !result.More {
 			return err
 		}

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
-	"github.com/outhook/outhook/store"
 )
 
 // Errors to test for with [errors.Is]. The errors returned wrap them, and add
@@ -17,17 +17,16 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrExists reports an endpoint id that is taken by a different endpoint.
 	ErrExists = errors.New("already exists")
-	// ErrConflict reports an event id or idempotency key that was used
-	// before with another type or payload.
-	ErrConflict = store.ErrConflict
+	// ErrConflict reports an event id or idempotency key that was used before for a
+	// different event, or a second consumer of a pull endpoint.
+	ErrConflict = errors.New("conflict")
 	// ErrWrongStatus reports a delivery that cannot be replayed or cancelled
 	// as it stands.
 	ErrWrongStatus = errors.New("wrong status")
 	// ErrDisabled reports an endpoint that is disabled or deleted, or a
 	// tenant that is suspended.
 	ErrDisabled = errors.New("not accepting deliveries")
-	// ErrBlocked reports that a customer tried to enable or test an endpoint that
-	// the application blocked. See [Tenant.BlockEndpoint].
+	// ErrBlocked reports that an endpoint, or its URL, is blocked. See [Tenant.BlockEndpoint].
 	ErrBlocked = errors.New("blocked by the application")
 	// ErrChanged reports that an endpoint no longer has [EndpointUpdate.IfVersion].
 	ErrChanged = errors.New("changed since it was read")
@@ -37,9 +36,14 @@ var (
 	// ErrCursorExpired reports that a feed cursor would skip events, because
 	// retention removed them or an older backup was restored.
 	ErrCursorExpired = errors.New("retention removed events beyond this cursor")
+	// ErrBodyChanged reports that an envelope no longer makes the body that a delivery sent.
+	ErrBodyChanged = errors.New("the envelope has changed since this body was sent")
+	// ErrSkip is for an [Envelope] to return. It ends the delivery as cancelled, with the
+	// error's text as its LastError.
+	ErrSkip = errors.New("skipped by the envelope")
 	// ErrKeyMissing reports that stored secrets are encrypted with a key that
 	// is not in [Config.EncryptionKeys].
-	ErrKeyMissing = endpoint.ErrKeyMissing
+	ErrKeyMissing = record.ErrKeyMissing
 )
 
 // InputError reports a value that cannot work. Nothing was stored. Its text

@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
@@ -29,15 +28,14 @@ type Event struct {
 	// limit is 5 MiB.
 	Data any
 	// Labels, such as project=p1 or order=1001, are what endpoints filter by and what
-	// events are found and erased by. There may be 16. Names and values are printable
-	// text without spaces or *, of up to 256 bytes. The tenant sees them, but they are
-	// sent only if an [Envelope] adds them.
+	// events are found and erased by. A label may have several values, separated by spaces,
+	// and a filter or a search matches any of them. There may be 16 labels, and 64 values in
+	// all. Names and values are printable text without *, of up to 256 bytes. The tenant
+	// sees them, but they are sent only if an [Envelope] adds them.
 	Labels map[string]string
-
-	// IdempotencyKey makes a repeat of this call return the first event, for
-	// as long as that is retained. With another type or payload it gives
-	// [ErrConflict]. No other field is compared: if the same event goes to two
-	// EndpointIDs, give each its own key, or the second is a silent duplicate.
+	// IdempotencyKey makes a repeat of this call return the first event, for as long as
+	// that is retained. If it differs in anything but its ID, OccurredAt and SendAt, the
+	// result is [ErrConflict]. So it is for another SendAt once the first was cancelled.
 	IdempotencyKey string
 	// OrderingKey sends an endpoint the events that share it one at a time,
 	// in the order enqueued.
@@ -53,8 +51,7 @@ type Event struct {
 	SendAt time.Time
 
 	// EndpointID sends the event to this endpoint alone, whatever event
-	// types and filter it has. It is no part of the event's identity, so the same
-	// ID or IdempotencyKey for another endpoint is a duplicate and sends nothing.
+	// types and filter it has.
 	EndpointID string
 	// CallbackURL, with EndpointID, replaces the endpoint's URL for this
 	// event. It must have the same scheme, host and port.
@@ -78,53 +75,54 @@ type Receipt struct {
 type addressing struct {
 	endpointID, callbackURL string
 	sendAt                  time.Time
-	labels                  map[string]string
 }
 
 // prepare checks an event and turns it into a record that shares no memory
 // with the caller.
-func (d *Dispatcher) prepare(e *Event) (record store.Event, to addressing, err error) {
-	record = store.Event{
+func (d *Dispatcher) prepare(e *Event) (stored store.Event, to addressing, err error) {
+	stored = store.Event{
 		Tenant: e.Tenant, ID: strings.TrimSpace(e.ID), Type: strings.TrimSpace(e.Type),
 		IdempotencyKey: e.IdempotencyKey, OrderingKey: e.OrderingKey,
 		ContentType: strings.TrimSpace(e.ContentType),
 	}
 	if e.ID == "" {
-		record.ID = d.cfg.NewID("evt_")
+		stored.ID = d.cfg.NewID("evt_")
 	}
 	if err := cmp.Or(
-		checkText("Tenant", record.Tenant, maxNameBytes),
-		checkID("ID", record.ID),
-		checkName("Type", record.Type),
-		checkText("IdempotencyKey", record.IdempotencyKey, maxNameBytes),
-		checkText("OrderingKey", record.OrderingKey, maxNameBytes),
+		checkText("Tenant", stored.Tenant, maxNameBytes),
+		checkID("ID", stored.ID),
+		checkName("Type", stored.Type),
+		checkText("IdempotencyKey", stored.IdempotencyKey, maxNameBytes),
+		checkText("OrderingKey", stored.OrderingKey, maxNameBytes),
 	); err != nil {
-		return record, to, err
+		return stored, to, err
 	}
-	if err := d.catalog.checkListed("Type", record.Type); err != nil {
-		return record, to, err
+	if err := d.catalog.checkListed("Type", stored.Type); err != nil {
+		return stored, to, err
 	}
-	if record.Payload, err = payload(e, record.ContentType); err != nil {
-		return record, to, err
+	if stored.Payload, err = payload(e, stored.ContentType); err != nil {
+		return stored, to, err
 	}
-	if record.OccurredAt = e.OccurredAt; e.OccurredAt.IsZero() {
-		record.OccurredAt = time.Now()
+	occurred := e.OccurredAt
+	if occurred.IsZero() {
+		occurred = time.Now()
 	}
-	if record.OccurredAt, err = cleanTime("OccurredAt", record.OccurredAt); err != nil {
-		return record, to, err
+	if stored.OccurredAt, err = cleanTime("OccurredAt", occurred); err != nil {
+		return stored, to, err
+	}
+	if stored.Labels, err = cleanLabels(e.Labels); err != nil {
+		return stored, to, err
 	}
 	to, err = d.address(e)
-	return record, to, err
+	return stored, to, err
 }
 
 func (d *Dispatcher) address(e *Event) (to addressing, err error) {
-	if to.labels, err = cleanLabels(e.Labels); err != nil {
-		return to, err
-	}
 	if to.sendAt, err = cleanTime("SendAt", queue.Ceil(e.SendAt)); err != nil {
 		return to, err
 	}
-	if to.endpointID = strings.TrimSpace(e.EndpointID); to.endpointID == "" && e.EndpointID != "" {
+	to.endpointID = strings.TrimSpace(e.EndpointID)
+	if to.endpointID == "" && e.EndpointID != "" {
 		return to, invalid("EndpointID", "is blank")
 	}
 	if e.CallbackURL == "" {
@@ -197,7 +195,7 @@ func messageOf(e *store.Event, endpointID, deliveryID string) Message {
 	m := Message{
 		Tenant: e.Tenant, EndpointID: endpointID, EventID: e.ID, DeliveryID: deliveryID, Type: e.Type,
 		OccurredAt: e.OccurredAt.UTC(), EnqueuedAt: e.CreatedAt.UTC(), OrderingKey: e.OrderingKey, Data: e.Payload,
-		Labels: extra.Addressing(e.Extra).Labels,
+		Labels: labelsOf(e.Labels),
 	}
 	if e.OrderingKey != "" {
 		m.Sequence = e.Seq

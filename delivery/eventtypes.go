@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/outhook/outhook/delivery/internal/eventtype"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/match"
 )
 
 const (
@@ -56,7 +55,7 @@ func (t EventType) Validate() error {
 // catalog is a dispatcher's copy of Config.EventTypes.
 type catalog struct {
 	types []EventType
-	names eventtype.Names
+	names match.Names
 }
 
 func (c *catalog) addAll(types []EventType) error {
@@ -109,21 +108,11 @@ func (d *Dispatcher) EventTypes() []EventType {
 // give for this contract name and these event types. It stores nothing, so an
 // application can check its own configuration or form with it.
 func (d *Dispatcher) CheckSubscription(contract string, eventTypes []string) error {
-	if _, err := d.chooseContract(strings.TrimSpace(contract)); err != nil {
+	if _, err := d.contracts.choose(strings.TrimSpace(contract)); err != nil {
 		return err
 	}
 	_, err := d.cleanSubscription(eventTypes, nil)
 	return err
-}
-
-// chooseContract is contractFor for a name that somebody gave.
-func (d *Dispatcher) chooseContract(name string) (*contract, error) {
-	c, known := d.contractFor(name)
-	if !known {
-		names := slices.Sorted(maps.Keys(d.contracts))[1:] // without the default contract's ""
-		return nil, refuseValue("Contract", inputcode.UnknownContract, name, fmt.Sprintf("%.256q is not in Config.Contracts, which has %q", name, names))
-	}
-	return c, nil
 }
 
 // cleanSubscription checks the event types that are to replace an endpoint's stored
@@ -142,4 +131,18 @@ func (d *Dispatcher) cleanSubscription(patterns, stored []string) ([]string, err
 		}
 	}
 	return patterns, nil
+}
+
+// ExampleBody returns the body, and its content type, with which the named contract sends
+// the catalogue's example of an event type. Its ids are made up.
+func (d *Dispatcher) ExampleBody(contract, eventType string) (body []byte, contentType string, err error) {
+	if _, err := d.contracts.choose(contract); err != nil {
+		return nil, "", err
+	}
+	event, _, err := d.prepare(&Event{ID: "evt_example", Type: eventType, Data: d.catalog.example(eventType)})
+	if err != nil {
+		return nil, "", err
+	}
+	event.CreatedAt = event.OccurredAt
+	return d.contracts.body(contract, &event, messageOf(&event, "ep_example", "whd_example"))
 }

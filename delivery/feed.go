@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/outhook/outhook/delivery/internal/match"
 	"github.com/outhook/outhook/store"
 )
@@ -39,7 +39,7 @@ type StoredEvent struct {
 type FeedQuery struct {
 	// Types are patterns, as in [EndpointSpec.EventTypes].
 	Types []string
-	// Labels must all be on an event, with exactly these values.
+	// Labels must all be on an event, with each of these values.
 	Labels map[string]string
 	// EndpointID selects what that endpoint's event types and filter now accept, and
 	// what was enqueued for it alone. It leaves out what was for another alone.
@@ -113,10 +113,10 @@ func (t *Tenant) Feed(ctx context.Context, q FeedQuery) (Page[StoredEvent], erro
 // feedSelection is the part of a FeedQuery that no store applies.
 type feedSelection struct {
 	types  []string
-	labels map[string]string
+	labels []store.Label
 	// endpoint is nil without an endpointID.
 	endpointID string
-	endpoint   *endpoint.Record
+	endpoint   *record.Endpoint
 }
 
 func (t *Tenant) feedSelection(ctx context.Context, q FeedQuery) (*feedSelection, error) {
@@ -137,19 +137,14 @@ func (t *Tenant) feedSelection(ctx context.Context, q FeedQuery) (*feedSelection
 func (s *feedSelection) narrows() bool { return s.types != nil || s.labels != nil || s.endpoint != nil }
 
 func (s *feedSelection) has(e *store.Event) bool {
-	if s.labels == nil && s.endpoint == nil {
-		return match.Any(s.types, e.Type)
+	selected := match.Any(s.types, e.Type) && match.Labels(s.labels, e.Labels)
+	if !selected || s.endpoint == nil {
+		return selected
 	}
-	switch to := extra.Addressing(e.Extra); {
-	case !match.Any(s.types, e.Type) || !match.Labels(s.labels, to.Labels):
-		return false
-	case s.endpoint == nil:
-		return true
-	case to.EndpointID != "":
-		return to.EndpointID == s.endpointID
-	default:
-		return s.endpoint.Subscribes(e.Type, to.Labels)
+	if only := record.EventOf(e).EndpointID; only != "" {
+		return only == s.endpointID
 	}
+	return s.endpoint.Subscribes(e.Type, e.Labels)
 }
 
 // Event returns one event, with its payload.
@@ -166,14 +161,14 @@ func (t *Tenant) storedEvent(ctx context.Context, id string) (*store.Event, erro
 	if err != nil {
 		return nil, err
 	}
-	result, err := t.d.store.Events(ctx, store.EventQuery{Tenant: t.id, ID: id, Limit: 1})
+	found, err := t.d.store.FindEvents(ctx, store.FindQuery{Tenant: t.id, IDs: []string{id}, Payloads: true, Limit: 1})
 	if err != nil {
 		return nil, err
 	}
-	if len(result.Events) == 0 {
+	if len(found) == 0 {
 		return nil, notFound("event", id)
 	}
-	return &result.Events[0].Event, nil
+	return &found[0], nil
 }
 
 func storedEventOf(e *store.Event) StoredEvent {

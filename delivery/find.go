@@ -3,20 +3,23 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/match"
-	"github.com/outhook/outhook/delivery/internal/scan"
 	"github.com/outhook/outhook/store"
 )
 
-// EventQuery says which events to find. It needs an ID or at least one label.
+// EventQuery says which events to find. It needs an ID, an IdempotencyKey or a label, and an
+// event must match all that it has.
 type EventQuery struct {
-	ID string
-	// Labels must all be on an event, with exactly these values.
+	// ID may also be the value of the webhook-id header that a receiver saw.
+	ID             string
+	IdempotencyKey string
+	// Labels must all be on an event, with each of these values.
 	Labels map[string]string
 	// After is the Next of the previous page.
 	After string
@@ -24,82 +27,155 @@ type EventQuery struct {
 	Limit int
 }
 
-// FindEvents lists the tenant's events that have an id or some labels, newest first.
-// They come without their Data, which [Tenant.Event] returns.
-//
-// A store that is not a [store.Finder] has no index for this. Its feed is read
-// instead, so events come oldest first. A page may be short or empty while More is set.
+// FindEvents lists the tenant's matching events, newest first. They come without their
+// Data, which [Tenant.Event] returns.
 func (t *Tenant) FindEvents(ctx context.Context, q EventQuery) (Page[StoredEvent], error) {
 	if t.err != nil {
 		return Page[StoredEvent]{}, t.err
 	}
-	return t.d.findEvents(ctx, t, q)
+	return t.d.findEvents(ctx, listingOf("found", t), store.FindQuery{Tenant: t.id}, q)
 }
 
-// FindEvents is [Tenant.FindEvents] across all tenants, for operators. On a store that
-// is not a [store.Finder], it covers the tenants that have endpoints, one after another.
+// FindEvents is [Tenant.FindEvents] across all tenants, for operators.
 func (d *Dispatcher) FindEvents(ctx context.Context, q EventQuery) (Page[StoredEvent], error) {
-	return d.findEvents(ctx, nil, q)
+	return d.findEvents(ctx, listingOf("found", nil), store.FindQuery{AllTenants: true}, q)
 }
 
-// findEvents searches all tenants if t is nil.
-func (d *Dispatcher) findEvents(ctx context.Context, t *Tenant, q EventQuery) (Page[StoredEvent], error) {
-	q, err := q.clean()
-	if err != nil {
+func (d *Dispatcher) findEvents(ctx context.Context, l listing, sq store.FindQuery, q EventQuery) (Page[StoredEvent], error) {
+	labels, errLabels := cleanLabels(q.Labels)
+	id, errID := cleanLookupID(idInHeader(q.ID))
+	if err := cmp.Or(errLabels, errID, checkText("IdempotencyKey", q.IdempotencyKey, maxNameBytes)); err != nil {
 		return Page[StoredEvent]{}, err
 	}
-	if finder, ok := d.store.(store.Finder); ok {
-		return findIndexed(ctx, finder, t, q)
+	// A store searches by one of the three.
+	switch {
+	case id != "":
+		sq.IDs = slices.Compact([]string{id, idOfHeader(id)})
+	case q.IdempotencyKey != "":
+		sq.IdempotencyKey = q.IdempotencyKey
+	case len(labels) > 0:
+		sq.Labels = labels
+	default:
+		return Page[StoredEvent]{}, refuse("Labels", inputcode.Empty, "give a label, an ID or an IdempotencyKey to search for")
 	}
-	return d.findByScanning(ctx, t, q)
-}
-
-func (q EventQuery) clean() (EventQuery, error) {
-	var errID, errLabels, errLimit error
-	q.Labels, errLabels = cleanLabels(q.Labels)
-	q.Limit, errLimit = cleanLimit(q.Limit)
-	if q.ID = strings.TrimSpace(q.ID); q.ID != "" {
-		errID = checkWord("ID", q.ID)
-	} else if len(q.Labels) == 0 {
-		errID = refuse("Labels", inputcode.Empty, "give a label or an ID to search for")
-	}
-	return q, cmp.Or(errLabels, errID, errLimit)
-}
-
-func findIndexed(ctx context.Context, finder store.Finder, t *Tenant, q EventQuery) (Page[StoredEvent], error) {
-	sq := store.FindQuery{AllTenants: t == nil, ID: q.ID}
-	if t != nil {
-		sq.Tenant = t.id
-	}
-	if q.ID == "" {
-		sq.Labels = storeLabels(q.Labels)
-	}
-	paging := PageQuery{After: q.After, Limit: q.Limit}
-	page, err := listBySeq(listingOf("found", t), paging, storedEventOf, func(e *store.Event) int64 { return e.Seq }, func(after int64, limit int) ([]store.Event, error) {
+	var found []store.Event
+	paging, seq := PageQuery{After: q.After, Limit: q.Limit}, func(e *store.Event) int64 { return e.Seq }
+	page, err := listBySeq(l, paging, storedEventOf, seq, func(after int64, limit int) (_ []store.Event, err error) {
 		sq.After, sq.Limit = after, limit
-		return finder.FindEvents(ctx, sq)
+		found, err = d.store.FindEvents(ctx, sq)
+		return found, err
 	})
-	// A store searches by id or by labels, and q may have both.
-	page.Items = slices.DeleteFunc(page.Items, func(e StoredEvent) bool { return !match.Labels(q.Labels, e.Labels) })
+	matching := page.Items[:0]
+	for i, item := range page.Items {
+		if match.Labels(labels, found[i].Labels) && (q.IdempotencyKey == "" || q.IdempotencyKey == item.IdempotencyKey) {
+			matching = append(matching, item)
+		}
+	}
+	page.Items = matching
 	return page, err
 }
 
-func (d *Dispatcher) findByScanning(ctx context.Context, t *Tenant, q EventQuery) (page Page[StoredEvent], err error) {
-	l := listingOf("scanned", t)
-	s := scan.Events{Store: d.store, AllTenants: t == nil, ID: q.ID, Labels: q.Labels, Limit: q.Limit}
-	tenant, position, err := l.position(q.After)
+// EndpointQuery selects the endpoints of all tenants. Zero fields do not filter.
+type EndpointQuery struct {
+	ID string
+	// Origin is a URL, of which the scheme, host and port must match. Without a scheme,
+	// as in "example.com", it matches that host and its subdomains, on any port unless
+	// it names one.
+	Origin string
+	// After is the Next of the previous page.
+	After string
+	// Limit is 100 by default, and at most 1,000.
+	Limit int
+}
+
+// FindEndpoints lists, for operators, the matching endpoints of all tenants, by tenant
+// and then by id. A call reads 10,000 endpoints at most, so a page may be short or
+// empty while More is set. Matching an Origin gives [ErrKeyMissing] if this node
+// cannot decrypt a URL.
+func (d *Dispatcher) FindEndpoints(ctx context.Context, q EndpointQuery) (Page[Endpoint], error) {
+	const l listing = "found endpoints"
+	sq := store.EndpointQuery{AllTenants: true}
+	id, errID := cleanLookupID(q.ID)
+	hasOrigin, errOrigin := originMatcher(q.Origin)
+	limit, errLimit := cleanLimit(q.Limit)
+	var errCursor error
+	sq.After.Tenant, sq.After.ID, errCursor = l.position(q.After)
+	if err := cmp.Or(errID, errOrigin, errLimit, errCursor); err != nil {
+		return Page[Endpoint]{}, err
+	}
+	sq.ID = id
+	return filteredListing[store.Endpoint, Endpoint]{
+		load: func(last *store.Endpoint, limit int) ([]store.Endpoint, error) {
+			sq.Limit = limit
+			if last != nil {
+				sq.After = last.Key()
+			}
+			return d.store.Endpoints(ctx, sq)
+		},
+		matches: func(e *store.Endpoint) (bool, error) {
+			if hasOrigin == nil {
+				return true, nil
+			}
+			// Reading through the cache would push out the endpoints that are in use.
+			r := d.endpoints.Decode(e)
+			if errors.Is(r.Err, ErrKeyMissing) {
+				return false, r.Err
+			}
+			return hasOrigin(r.Credentials.URL), nil
+		},
+		item:   d.endpointOf,
+		cursor: func(e *store.Endpoint) string { return l.cursor(e.Tenant, e.ID) },
+	}.page(q.After, limit)
+}
+
+// FindDeliveries lists, for operators, the deliveries of all tenants that have this id,
+// newest first.
+func (d *Dispatcher) FindDeliveries(ctx context.Context, id string, q PageQuery) (Page[Delivery], error) {
+	id = strings.TrimSpace(id)
+	if err := checkWord("ID", id); err != nil {
+		return Page[Delivery]{}, err
+	}
+	return d.listDeliveries(ctx, "found deliveries", store.DeliveryQuery{AllTenants: true, ID: id, Descending: true}, q)
+}
+
+// idInHeader returns the id that a header stands for, if the header is too long to be an id.
+func idInHeader(text string) string {
+	if text = strings.TrimSpace(text); len(text) > maxNameBytes && len(text) <= 3*maxNameBytes {
+		return idOfHeader(text)
+	}
+	return text
+}
+
+func cleanLookupID(id string) (string, error) {
+	if id = strings.TrimSpace(id); id == "" {
+		return "", nil
+	}
+	return id, checkWord("ID", id)
+}
+
+// originMatcher returns the test of [EndpointQuery.Origin], or nil for a blank one.
+func originMatcher(text string) (func(url string) bool, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	}
+	exact := strings.Contains(text, "://")
+	if !exact {
+		text = "https://" + text
+	}
+	u, err := guard.ParseForm(text)
 	if err != nil {
-		return page, err
+		return nil, refuseURL("Origin", err)
 	}
-	if s.Position, err = strconv.ParseInt(cmp.Or(position, "0"), 36, 64); err != nil || s.Position < 0 {
-		return page, errBadCursor
-	}
-	if s.Tenant = tenant; t != nil {
-		s.Tenant = t.id // a cursor is no secret, so it must not choose the tenant
-	}
-	more, err := s.Run(ctx)
-	if err != nil {
-		return page, err
-	}
-	return Page[StoredEvent]{Items: itemsOf(s.Found, storedEventOf), Next: l.cursor(s.Tenant, strconv.FormatInt(s.Position, 36)), More: more}, nil
+	want, anyPort := guard.OriginOf(u), u.Port() == ""
+	return func(url string) bool {
+		u, err := guard.ParseForm(url)
+		if err != nil {
+			return false
+		}
+		got := guard.OriginOf(u)
+		if exact {
+			return got == want
+		}
+		return strings.HasSuffix("."+got.Host, "."+want.Host) && (anyPort || got.Port == want.Port)
+	}, nil
 }

@@ -169,9 +169,9 @@ func (s *testStore) rawEndpoint(id string) string {
 func (s *testStore) rewriteEndpoint(id string, rewrite func(string) string) {
 	assert.NoError(s.t, s.PutEndpoint(s.t.Context(), store.PutEndpointRequest{
 		Key: store.Key{Tenant: "acme", ID: id},
-		Build: func(slot store.Slot) (store.Endpoint, error) {
+		Build: func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
 			slot.Existing.Extra = []byte(rewrite(string(slot.Existing.Extra)))
-			return *slot.Existing, nil
+			return *slot.Existing, nil, nil
 		},
 	}))
 }

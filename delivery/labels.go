@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 const (
 	maxLabels       = 16
+	maxLabelValues  = 64
 	maxFilterValues = 1000
 	// maxFilterSearches bounds what routing spends on one filter. Routing may run
 	// on a store's one writer, where other tenants wait for it.
@@ -41,29 +43,49 @@ func cleanLabelNames[V string | []string](field string, m map[string]V, visit fu
 	return nil
 }
 
-// cleanLabels trims labels. It returns nil for none.
-func cleanLabels(labels map[string]string) (map[string]string, error) {
+// cleanLabels returns labels as a store keeps them, with one for each value.
+func cleanLabels(labels map[string]string) ([]store.Label, error) {
 	if len(labels) == 0 {
 		return nil, nil
 	}
-	clean := make(map[string]string, len(labels))
-	return clean, cleanLabelNames("Labels", labels, func(name, value string) error {
-		if clean[name] = strings.TrimSpace(value); clean[name] == "" {
-			return errNoLabelValue("Labels", name)
+	clean := make([]store.Label, 0, len(labels))
+	err := cleanLabelNames("Labels", labels, func(name, values string) error {
+		before := len(clean)
+		for value := range strings.SplitSeq(strings.TrimSpace(values), " ") {
+			label := store.Label{Name: name, Value: value}
+			if value == "" || slices.Contains(clean[before:], label) {
+				continue
+			}
+			if err := checkName("Labels", value); err != nil {
+				return explained(err, fmt.Sprintf("the value of the label %q", name))
+			}
+			if len(clean) == maxLabelValues {
+				return overLimit("Labels", inputcode.TooMany, maxLabelValues, fmt.Sprintf("has too many values; the limit is %d for all labels together", maxLabelValues))
+			}
+			clean = append(clean, label)
 		}
-		if err := checkName("Labels", clean[name]); err != nil {
-			return explained(err, fmt.Sprintf("the value of the label %q", name))
+		if len(clean) == before {
+			return errNoLabelValue("Labels", name)
 		}
 		return nil
 	})
+	slices.SortFunc(clean, func(a, b store.Label) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Value, b.Value)) })
+	return clean, err
 }
 
-func storeLabels(labels map[string]string) []store.Label {
-	list := make([]store.Label, 0, len(labels))
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		list = append(list, store.Label{Name: name, Value: labels[name]})
+// labelsOf reverses cleanLabels.
+func labelsOf(stored []store.Label) map[string]string {
+	if len(stored) == 0 {
+		return nil
 	}
-	return list
+	labels := make(map[string]string, len(stored))
+	for _, l := range stored {
+		if earlier, ok := labels[l.Name]; ok {
+			l.Value = earlier + " " + l.Value
+		}
+		labels[l.Name] = l.Value
+	}
+	return labels
 }
 
 func errNoLabelValue(field, name string) error {

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/scrub"
 )
 
@@ -28,7 +28,7 @@ func (s EndpointSpec) LogValue() slog.Value { return slog.AnyValue(s.redact()) }
 // LogValue logs the update without its secrets.
 func (u EndpointUpdate) LogValue() slog.Value {
 	if u.URL != nil {
-		u.URL = new(endpoint.Origin(*u.URL))
+		u.URL = new(guard.PublicPart(*u.URL))
 	}
 	if u.Headers != nil {
 		u.Headers = new(redactValues(*u.Headers))
@@ -78,20 +78,20 @@ func format[T redactedEndpoint | redactedSpec | redactedOAuth2 | redactedTLS | r
 }
 
 func (e Endpoint) redact() redactedEndpoint {
-	e.URL, e.Headers = endpoint.Origin(e.URL), redactValues(e.Headers)
+	e.URL, e.Headers = guard.PublicPart(e.URL), redactValues(e.Headers)
 	e.OAuth2 = OAuth2(e.OAuth2.redact())
 	return redactedEndpoint(e)
 }
 
 func (s EndpointSpec) redact() redactedSpec {
-	s.URL, s.Headers = endpoint.Origin(s.URL), redactValues(s.Headers)
+	s.URL, s.Headers = guard.PublicPart(s.URL), redactValues(s.Headers)
 	s.OAuth2, s.TLS = OAuth2(s.OAuth2.redact()), EndpointTLS(s.TLS.redact())
 	return redactedSpec(s)
 }
 
 func (o OAuth2) redact() redactedOAuth2 {
 	if o.TokenURL != "" {
-		o.TokenURL = endpoint.Origin(o.TokenURL)
+		o.TokenURL = guard.PublicPart(o.TokenURL)
 	}
 	return redactedOAuth2(o)
 }
@@ -108,7 +108,7 @@ func (t EndpointTLS) redact() redactedTLS {
 }
 
 func (r Request) redact() redactedRequest {
-	return redactedRequest{endpoint.Origin(r.URL), r.Tenant, r.EndpointID, r.EventID, r.DeliveryID, r.Type, r.Attempt}
+	return redactedRequest{guard.PublicPart(r.URL), r.Tenant, r.EndpointID, r.EventID, r.DeliveryID, r.Type, r.Attempt}
 }
 
 func redactValues(headers map[string]string) map[string]string {

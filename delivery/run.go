@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 
@@ -20,10 +21,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	if d.ownTransport != nil {
 		defer d.ownTransport.CloseIdleConnections()
 	}
-	if d.cfg.Notify == nil {
-		return d.engine.Run(ctx, d.pruner.Run)
-	}
-	return d.engine.Run(ctx, d.pruner.Run, d.notifier.Run)
+	return d.engine.Run(ctx, func(ctx context.Context) { d.services.Run(ctx, d.engine) })
 }
 
 // RunResult says what a [Dispatcher.RunOnce] did, and when to call it again.
@@ -38,44 +36,59 @@ type RunResult struct {
 	Next time.Time
 }
 
+// shortestWindow is the least time for requests with which RunOnce starts any.
+const shortestWindow = 500 * time.Millisecond
+
 // RunOnce delivers what is due, passes on notices, does some retention and returns.
 // It is for a worker that cron starts, or a serverless platform. It keeps pace with a
 // rate limit of one request in ten seconds or more, but waits for no retry, probe or
 // hold. If it has to leave an endpoint to another node, it logs why.
 //
-// If ctx has a deadline, RunOnce stops claiming early enough to save every
-// result before it, so allow well over the longest contract timeout: with less,
-// nothing is sent. If ctx is cancelled, it stops as Run does and returns the
-// context's error.
+// If ctx has a deadline, RunOnce saves every result before it. Where that leaves less
+// than a contract's timeout, the timeout is cut to what is left, which is at least half
+// of what there was at first. A request that runs out of such a timeout does not count
+// against its endpoint. A deadline that leaves under half a second is an error. If ctx is
+// cancelled, RunOnce stops as Run does and returns the context's error.
 func (d *Dispatcher) RunOnce(ctx context.Context) (RunResult, error) {
-	saveTime := min(max(d.longestTimeout/5, 50*time.Millisecond), 2*time.Second)
-	claiming, stopClaiming := endBefore(ctx, d.longestTimeout+saveTime)
+	claimBy, sendBy, err := planRunOnce(ctx, d.contracts.longestTimeout())
+	if err != nil {
+		return RunResult{}, err
+	}
+	if err := d.services.BeforeRunOnce(ctx); err != nil {
+		return RunResult{}, err
+	}
+	claiming, stopClaiming := context.WithDeadline(ctx, claimBy)
 	defer stopClaiming()
-	tooShort := claiming.Err() != nil
-
-	totals, err := d.engine.RunOnce(ctx, claiming)
+	totals, err := d.engine.RunOnce(ctx, claiming, sendBy)
 	result := RunResult{Attempts: totals.Attempts, Succeeded: totals.Succeeded, Dead: totals.Dead}
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return result, err
 	}
 
-	upkeep, stopUpkeep := endBefore(ctx, saveTime)
+	upkeep, stopUpkeep := context.WithDeadline(ctx, sendBy)
 	defer stopUpkeep()
-	if d.cfg.Notify != nil {
-		if err := d.notifier.RunOnce(upkeep); err != nil && upkeep.Err() == nil {
-			return result, fmt.Errorf("notices: %w", err)
-		}
+	if result.Pruned, err = d.services.AfterRunOnce(ctx, upkeep); err != nil {
+		return result, err
 	}
-	until, _ := upkeep.Deadline()
-	if result.Pruned, err = d.pruner.RunOnce(ctx, until); err != nil {
-		return result, fmt.Errorf("retention: %w", err)
-	}
-
 	result.More, result.Next, err = d.nextWork(ctx, totals.Unservable)
-	if tooShort && result.More {
-		d.cfg.Logger.Warn("outhook: RunOnce sent nothing, as its deadline is too near", "needs_more_than", d.longestTimeout+saveTime)
-	}
 	return result, err
+}
+
+// planRunOnce returns when claiming must end, and when sending must, for all results to
+// be saved before ctx's deadline.
+func planRunOnce(ctx context.Context, timeout time.Duration) (claimBy, sendBy time.Time, err error) {
+	deadline, ok := ctx.Deadline()
+	if !ok || ctx.Err() != nil {
+		return record.Never, record.Never, ctx.Err()
+	}
+	left := time.Until(deadline)
+	saveTime := min(max(min(timeout, left)/5, 50*time.Millisecond), 2*time.Second)
+	window := left - saveTime
+	if window < min(timeout, shortestWindow) {
+		return claimBy, sendBy, fmt.Errorf("RunOnce has %v until its deadline, which is too little for any request", left.Round(time.Millisecond))
+	}
+	sendBy = deadline.Add(-saveTime)
+	return sendBy.Add(-min(timeout, window/2)), sendBy, nil
 }
 
 // nextWork reports whether work is due now, and when it next is. The given number of
@@ -86,21 +99,65 @@ func (d *Dispatcher) nextWork(ctx context.Context, unservable int) (more bool, n
 		return true, ready.Now.UTC(), err
 	}
 	if next = ready.Next; next.IsZero() {
-		next = queue.Never
+		next = record.Never
 	}
 	if len(ready.Endpoints) > 0 {
 		next = queue.Earlier(next, ready.Now.Add(time.Minute))
 	}
-	if !next.Before(queue.Never) {
+	if !next.Before(record.Never) {
 		return false, time.Time{}, err
 	}
 	return false, next.UTC(), err
 }
 
-// endBefore returns a context that ends a margin before ctx's deadline, if it has one.
-func endBefore(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
-	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithDeadline(ctx, deadline.Add(-margin))
+// Health returns nil if Run is running, has just reached a store that takes writes,
+// and can serve every endpoint that has work. Otherwise it says what is wrong, and
+// names the endpoints if only some are held up. A receiver that fails is not a fault
+// here, but a network, resolver, proxy or signer of the sender's that fails is.
+// Health does no I/O.
+func (d *Dispatcher) Health() error { return d.engine.Health() }
+
+// Ping returns nil if the store answers and would take an event now. It writes
+// nothing. It is the readiness check for a node that enqueues but does not run.
+func (d *Dispatcher) Ping(ctx context.Context) error {
+	if pinger, ok := d.store.(store.Pinger); ok {
+		return pinger.Ping(ctx)
 	}
-	return context.WithCancel(ctx)
+	_, err := record.Now(ctx, d.store)
+	return err
+}
+
+// Lateness is how long Run has been keeping work waiting for reasons of the sender's
+// own: the store is slow or failing, or a tenant that has no request in flight and is
+// not slow cannot get a worker. No one customer can raise it, so it suits an alert.
+// It is zero if Run is not running, and does no I/O.
+func (d *Dispatcher) Lateness() time.Duration { return d.engine.Lateness() }
+
+// Node is a process in which [Dispatcher.Run] is running, as it last reported.
+type Node struct {
+	ID, Host          string
+	StartedAt, SeenAt time.Time
+	// Gone reports that it has been silent for 45 seconds, as after a crash. It stays
+	// listed for 15 minutes. A node that stops properly is not listed.
+	Gone bool
+	// Problem is the text of its [Dispatcher.Health], or empty if it is well.
+	Problem  string
+	Lateness time.Duration
+	// Contracts and Plans name those in its [Config].
+	Contracts, Plans []string
+}
+
+// Nodes lists up to 1,000 of the store's nodes, oldest first. Each reports every 15 seconds.
+func (d *Dispatcher) Nodes(ctx context.Context) ([]Node, error) {
+	now, err := record.Now(ctx, d.store)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := record.Nodes(ctx, d.store)
+	return itemsOf(nodes, func(n *record.NamedNode) Node {
+		return Node{
+			ID: n.ID, Host: n.Host, StartedAt: n.StartedAt, SeenAt: n.SeenAt, Gone: n.Gone(now),
+			Problem: n.Problem, Lateness: n.Lateness, Contracts: n.Contracts, Plans: n.Plans,
+		}
+	}), err
 }

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -60,4 +61,66 @@ func (d *Dispatcher) count(ctx context.Context, q store.CountQuery) (Stats, erro
 		stats.OldestDue = max(0, c.Now.Sub(c.OldestDue))
 	}
 	return stats, nil
+}
+
+// Usage is what one tenant used on one day. It is exact through crashes and on any number of
+// nodes, and is kept for two years whatever retention and [Tenant.EraseEvents] remove.
+type Usage struct {
+	Tenant string
+	// Day is midnight, UTC. Each thing counts on the day on which it was stored.
+	Day time.Time
+	// Events leaves out duplicates, and those that were rolled back.
+	Events int
+	// Succeeded and Dead count deliveries, again each time that one is replayed. Attempts
+	// counts lines of the log.
+	Succeeded, Dead, Attempts int
+}
+
+// UsageQuery selects days. Zero fields do not filter.
+type UsageQuery struct {
+	// Since and Until select the days that have any moment from Since, and before Until.
+	Since, Until time.Time
+	// After is the Next of the previous page.
+	After string
+	// Limit is 100 by default, and at most 1,000.
+	Limit int
+}
+
+// Usage lists the tenant's usage, oldest first. Days without any are left out.
+func (t *Tenant) Usage(ctx context.Context, q UsageQuery) (Page[Usage], error) {
+	if t.err != nil {
+		return Page[Usage]{}, t.err
+	}
+	return t.d.listUsage(ctx, listingOf("usage", t), store.UsageQuery{Tenant: t.id}, q)
+}
+
+// Usage lists the usage of all tenants, by day and then by tenant.
+func (d *Dispatcher) Usage(ctx context.Context, q UsageQuery) (Page[Usage], error) {
+	return d.listUsage(ctx, listingOf("usage", nil), store.UsageQuery{AllTenants: true}, q)
+}
+
+func (d *Dispatcher) listUsage(ctx context.Context, l listing, sq store.UsageQuery, q UsageQuery) (Page[Usage], error) {
+	since, errSince := cleanTime("Since", q.Since)
+	until, errUntil := cleanTime("Until", q.Until)
+	limit, errLimit := cleanLimit(q.Limit)
+	day, tenant, errCursor := l.position(q.After)
+	if err := cmp.Or(errSince, errUntil, errLimit, errCursor); err != nil {
+		return Page[Usage]{}, err
+	}
+	if day != "" {
+		var err error
+		if sq.AfterDay, err = time.Parse(time.DateOnly, day); err != nil {
+			return Page[Usage]{}, errBadCursor
+		}
+	}
+	sq.Since, sq.Until, sq.AfterTenant, sq.Limit = since.Truncate(24*time.Hour), until, tenant, limit+1
+	days, err := d.store.Usage(ctx, sq)
+	if err != nil {
+		return Page[Usage]{}, err
+	}
+	usage := func(u *store.Usage) Usage {
+		u.Day = u.Day.UTC()
+		return Usage(*u)
+	}
+	return pageOf(days, limit, q.After, usage, func(u *store.Usage) string { return l.cursor(u.Day.UTC().Format(time.DateOnly), u.Tenant) }), nil
 }

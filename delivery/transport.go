@@ -2,17 +2,21 @@ package delivery
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
+	"net/netip"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/httpsend"
 	"github.com/outhook/outhook/retrypolicy"
 )
 
 // Transport makes one attempt. A failure status is a Response, not an error.
 //
 // Send is called from many goroutines and must return when ctx ends. An error
-// is transient unless [Permanent] or [Fatal] marks it. A Transport that dials
+// is transient unless [Permanent], [Fatal] or [SenderFault] marks it. One that dials
 // for itself has no address guard; wrap an [HTTPTransport] to keep it, and pass
 // on ctx, which carries the endpoint's TLS settings.
 //
@@ -81,4 +85,101 @@ func classOf(err error) retrypolicy.Class {
 		return marked.class
 	}
 	return retrypolicy.Transient
+}
+
+// SenderFault marks a Transport's error as one that says nothing about the receiver, such
+// as a broker or a proxy of your own that is down. It spends no attempt, and is reported by
+// [Dispatcher.Health]. It returns nil for nil.
+func SenderFault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return httpsend.SenderFault(err)
+}
+
+// A Resolver finds the addresses of a host name. *net.Resolver is one. It is
+// called concurrently, with the network "ip".
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// HTTPConfig configures an [HTTPTransport]. The zero value sends only HTTPS,
+// only to public addresses, and trusts the system's certificate authorities.
+type HTTPConfig struct {
+	// AllowHTTP permits URLs without TLS.
+	AllowHTTP bool
+
+	// AllowNetworks lists the networks that may be dialled although they are not public.
+	AllowNetworks []netip.Prefix
+
+	// TLS supplies your own certificate authorities or client certificates.
+	// It is copied, and HTTP/2 stays on.
+	TLS *tls.Config
+
+	// Resolver replaces the system's resolver. Its answers are judged like any others.
+	Resolver Resolver
+
+	// Proxy is the URL of an HTTP or HTTPS proxy for all requests, such as
+	// "http://user:password@egress.internal:3128". The proxy may have a private
+	// address. Each target is still resolved and judged here, and the proxy is
+	// asked to CONNECT to that very address, for plain HTTP too.
+	// Proxies named in the environment are never used.
+	Proxy string
+}
+
+// HTTPTransport is the default [Transport]. It posts over HTTP/1.1 or HTTP/2,
+// reuses connections, follows no redirects, and judges each address as it
+// dials it. A Transport of your own keeps that guard by wrapping one.
+//
+// It is safe for concurrent use.
+type HTTPTransport struct {
+	client *httpsend.Client
+}
+
+// NewHTTPTransport validates cfg and returns a transport. It opens no connection.
+func NewHTTPTransport(cfg HTTPConfig) (*HTTPTransport, error) {
+	client, err := httpsend.New(httpsend.Config{
+		AllowHTTP: cfg.AllowHTTP, AllowNetworks: cfg.AllowNetworks, TLS: cfg.TLS, Resolver: cfg.Resolver, Proxy: cfg.Proxy,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("delivery: %w", err)
+	}
+	return &HTTPTransport{client}, nil
+}
+
+// Send posts req once, within ctx's deadline, or within 10 s if it has none.
+// The URL's userinfo is sent as Basic authentication, unless req has an
+// Authorization header, and Accept is */* unless req sets it. Send does not
+// change req, but may still be reading its header and body just after it
+// returns, so do not recycle them.
+//
+// The endpoint's client certificate, its private CA and the spelling of its
+// header names travel in ctx. A Transport that wraps this one must pass on the
+// context that it was given, or one derived from it.
+//
+// Once the status and headers have arrived, Send returns a Response whatever
+// becomes of the body. It holds the body's first 4 KiB as they were sent, or as
+// much as came within half a second. A dispatcher asks for more through ctx, to
+// find secrets across that cut and to read a token server's reply.
+//
+// A malformed or forbidden destination gives a [Fatal] error. Other errors are
+// transient. None holds the URL's userinfo, path or query, or a header's value.
+func (t *HTTPTransport) Send(ctx context.Context, req *Request) (*Response, error) {
+	resp, err := t.client.Send(ctx, &httpsend.Request{
+		URL: req.URL, Header: req.Header, Body: req.Body,
+		Endpoint: httpsend.Endpoint{Tenant: req.Tenant, ID: req.EndpointID},
+	})
+	if httpsend.IsForbidden(err) {
+		return nil, Fatal(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Response{Status: resp.Status, Header: resp.Header, Body: resp.Body}, nil
+}
+
+// CloseIdleConnections closes the connections that no request is using. The
+// transport stays usable.
+func (t *HTTPTransport) CloseIdleConnections() {
+	t.client.CloseIdleConnections()
 }

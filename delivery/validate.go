@@ -1,11 +1,9 @@
 package delivery
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"mime"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -21,11 +19,11 @@ const (
 	maxHeaderBytes   = 16 << 10
 	maxMetadataBytes = 16 << 10
 	maxSecretBytes   = 1 << 10
+	maxOwnURLBytes   = 8 << 10
 	maxTextBytes     = 1 << 10
 	maxEventTypes    = 1000
 	maxPage          = 1000
 	defaultPage      = 100
-	maxBatch         = 10_000
 	maxInFlightLimit = 10_000
 	minRateLimit     = 1.0 / (24 * 60 * 60)
 	maxRateLimit     = 1e6
@@ -81,17 +79,6 @@ func cleanTime(field string, t time.Time) (time.Time, error) {
 	return t.Truncate(time.Microsecond), nil
 }
 
-func cleanLimit(limit int) (int, error) {
-	if limit >= 0 && limit <= maxPage {
-		return cmp.Or(limit, defaultPage), nil
-	}
-	reason := fmt.Sprintf("is %d; it must be between 1 and %d", limit, maxPage)
-	if limit < 0 {
-		return 0, refuse("Limit", inputcode.Negative, reason)
-	}
-	return 0, overLimit("Limit", inputcode.AboveLimit, maxPage, reason)
-}
-
 // cleanPatterns trims patterns, and drops blank and repeated ones.
 func cleanPatterns(field string, patterns []string) ([]string, error) {
 	if len(patterns) > maxEventTypes {
@@ -125,48 +112,6 @@ func cleanMetadata(metadata map[string]string) (map[string]string, error) {
 		return nil, nil
 	}
 	return maps.Clone(metadata), nil
-}
-
-// transportHeaders describe the connection or the framing of the body.
-var transportHeaders = []string{
-	"Connection", "Content-Encoding", "Content-Length", "Expect", "Host", "Keep-Alive",
-	"Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-}
-
-// cleanHeaders trims headers and makes their names canonical.
-func cleanHeaders(headers map[string]string) (map[string]string, error) {
-	if len(headers) == 0 {
-		return nil, nil
-	}
-	clean, size := make(map[string]string, len(headers)), 0
-	for _, typed := range slices.Sorted(maps.Keys(headers)) {
-		name, value := http.CanonicalHeaderKey(strings.TrimSpace(typed)), strings.TrimSpace(headers[typed])
-		_, repeated := clean[name]
-		switch bad := strings.IndexFunc(name, notInToken); {
-		case name == "":
-			return nil, refuse("Headers", inputcode.HeaderNoName, "a header has no name")
-		case bad >= 0:
-			// What follows the bad character may be a pasted value.
-			return nil, refuseValue("Headers", inputcode.HeaderBadName, fmt.Sprintf("%.64s", name[:bad+1]),
-				fmt.Sprintf("the name that starts %.64q has a character that header names cannot", name[:bad+1]))
-		case repeated:
-			return nil, refuseValue("Headers", inputcode.Repeated, name, name+" is given twice")
-		case slices.Contains(transportHeaders, name):
-			return nil, refuseValue("Headers", inputcode.HeaderReserved, name, name+" is set by the transport")
-		case !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
-			return nil, refuseValue("Headers", inputcode.HeaderBadValue, name, "the value of "+name+" has a line break, a control character or invalid UTF-8")
-		}
-		clean[name] = value
-		size += len(name) + len(value)
-	}
-	if size > maxHeaderBytes {
-		return nil, overLimit("Headers", inputcode.TooLong, maxHeaderBytes, fmt.Sprintf("are %d bytes; the limit is 16 KiB", size))
-	}
-	return clean, nil
-}
-
-func notInToken(r rune) bool {
-	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 }
 
 func validContentType(s string) bool {

@@ -1,18 +1,105 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
-	"github.com/outhook/outhook/delivery/internal/engine"
-	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/match"
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
+
+// TestRequest describes a test event.
+type TestRequest struct {
+	EndpointID string
+	// Type defaults to "webhook.test", which every catalogue allows.
+	Type string
+	// Data defaults to the type's [EventType.Example], or else to {"test":true}.
+	Data any
+}
+
+// SendTest sends one request to an endpoint now, and returns the receiver's
+// answer: a failure is in the Attempt, not the error. Nothing is stored or
+// counted, but a success ends the pause before a failing endpoint's next probe.
+//
+// The request has the header "webhook-test: true". It ignores the endpoint's pause,
+// disabling, cap, rate and subscription. SendTest gives [ErrDisabled] for a suspended
+// tenant, and a customer [ErrBlocked] for a blocked endpoint. A pull endpoint cannot be tested.
+func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
+	r.Type = cmp.Or(strings.TrimSpace(r.Type), match.TestType)
+	if r.Data == nil {
+		r.Data = t.d.catalog.example(r.Type)
+	}
+	event, _, err := t.d.prepare(&Event{Tenant: t.id, Type: r.Type, Data: r.Data})
+	if err != nil {
+		return Attempt{}, err
+	}
+	o, e, err := t.unqueued(ctx, r.EndpointID, &event)
+	if err != nil {
+		return Attempt{}, err
+	}
+	o.test = true
+	attempt, err := t.d.sender.sendNow(ctx, o)
+	if err == nil && attempt.Error == "" && !record.PaceOf(e).ProbeAt.IsZero() {
+		t.probeNow(ctx, e.ID)
+	}
+	return attempt, err
+}
+
+// probeNow ends the pause before the next probe. If that fails, the pause runs its
+// course, which is no reason to keep a test's answer from the caller.
+func (t *Tenant) probeNow(ctx context.Context, id string) {
+	_, err := t.d.endpoints.Edit(ctx, []store.Key{t.key(id)}, func(e *record.Edit) error {
+		e.ChangePace(func(p *record.Pace) { p.ProbeAt = time.Time{} })
+		return nil
+	})
+	if err != nil {
+		t.d.cfg.Logger.WarnContext(ctx, "outhook: ending the pause between probes failed", "tenant", t.id, "endpoint", id, "error", err)
+	}
+}
+
+// unqueued returns an attempt to send event to an endpoint without storing either.
+func (t *Tenant) unqueued(ctx context.Context, endpointID string, event *store.Event) (*outgoing, *store.Endpoint, error) {
+	e, settings, err := t.endpointAndSettings(ctx, endpointID)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := t.d.endpoints.Read(e)
+	switch {
+	case settings.Suspended:
+		return nil, nil, accepting(e, settings)
+	case t.isCustomer() && e.DisabledCause == store.CauseBlocked:
+		return nil, nil, errBlocked(e)
+	case r.Err != nil:
+		return nil, nil, fmt.Errorf("endpoint %q: %w", e.ID, r.Err)
+	case r.Setup.Pull:
+		return nil, nil, refuse("EndpointID", inputcode.PullEndpoint, "is a pull endpoint, which has no URL to send to")
+	}
+	// A missing contract fails the attempt. Without the plan, the contract's rules judge it.
+	c, _ := t.d.contracts.get(r.Setup.Contract)
+	rules := cmp.Or(c.rules[record.TenantOf(settings).Plan], c.rules[""])
+	event.CreatedAt = event.OccurredAt
+	return &outgoing{
+		endpoint: r, event: event, endpointID: e.ID, deliveryID: c.NewDeliveryID(), state: r.NewDelivery(),
+		number: 1, dueAt: event.CreatedAt, storeNow: time.Now(), retry: &rules.Retry, timeout: c.Timeout,
+	}, e, nil
+}
+
+// sendNow makes an attempt for a caller who waits for it.
+func (s *sender) sendNow(ctx context.Context, o *outgoing) (Attempt, error) {
+	r := s.send(ctx, o)
+	if r.Outcome == queue.Interrupted {
+		return Attempt{}, ctx.Err()
+	}
+	return o.attempt(&r), nil
+}
 
 const verificationType = "webhook.verification"
 
@@ -27,58 +114,54 @@ var errMovedDuringCheck = errors.New("the endpoint's URL changed during the chec
 // endpoint, and gives [ErrDisabled] for a suspended tenant and a customer
 // [ErrBlocked] for a blocked endpoint.
 func (t *Tenant) VerifyEndpoint(ctx context.Context, id string) (Attempt, error) {
-	event := store.Event{
+	o, _, err := t.unqueued(ctx, id, &store.Event{
 		Tenant: t.id, ID: t.d.cfg.NewID("evt_"), Type: verificationType, Payload: []byte("{}"), OccurredAt: time.Now().UTC().Truncate(time.Microsecond),
-	}
-	job, c, err := t.unqueuedJob(ctx, id, &event)
+	})
 	if err != nil {
 		return Attempt{}, err
 	}
-	s := t.d.newSending(job, c.Timeout)
-	s.challenge = &signing.Challenge{
-		Text: signing.NewChallengeText(), Secrets: c.liveSecrets(job.Endpoint, job.ClaimedAt),
-		SigningID: job.Endpoint.SigningID, PublicKeys: c.publicKeys,
+	c, _ := t.d.contracts.get(o.endpoint.Setup.Contract)
+	o.challenge = &signing.Challenge{
+		Text: signing.NewChallengeText(), Secrets: c.liveSecrets(o.endpoint, o.storeNow),
+		SigningID: o.endpoint.SigningID, PublicKeys: c.publicKeys,
 	}
-	if len(s.challenge.Secrets)+len(s.challenge.PublicKeys) == 0 {
+	if len(o.challenge.Secrets)+len(o.challenge.PublicKeys) == 0 {
 		return Attempt{}, refuse("Secret", inputcode.Empty, "the endpoint needs one to answer a challenge with")
 	}
-	result := s.run(ctx)
-	if result.Blame == queue.Interrupted {
-		return Attempt{}, ctx.Err()
+	attempt, err := t.d.sender.sendNow(ctx, o)
+	if err != nil || attempt.Error != "" {
+		return attempt, err
 	}
-	attempt := attemptFor(job, &result)
-	if attempt.Error != "" {
+	if err = t.recordPass(ctx, o); errors.Is(err, errMovedDuringCheck) {
+		attempt.Error, attempt.Cause = errMovedDuringCheck.Error(), store.CauseChallenge
 		return attempt, nil
-	}
-	if err = t.recordPass(ctx, job); errors.Is(err, errMovedDuringCheck) {
-		attempt.Error, err = errMovedDuringCheck.Error(), nil
 	}
 	return attempt, err
 }
 
 // recordPass marks the endpoint as verified, if it is still the one that was challenged.
-func (t *Tenant) recordPass(ctx context.Context, challenged *engine.Job) error {
-	_, err := t.edit(ctx, challenged.EndpointID, false, func(e *endpoint.Edit) error {
-		if e.Record.SigningID != challenged.Endpoint.SigningID || e.Record.Credentials.URL != challenged.Endpoint.Credentials.URL {
+func (t *Tenant) recordPass(ctx context.Context, challenged *outgoing) error {
+	_, err := t.edit(ctx, challenged.endpointID, endpointEdit{kind: ChangeVerified, apply: func(e *record.Edit) error {
+		if e.Record.SigningID != challenged.endpoint.SigningID || e.Record.Credentials.URL != challenged.endpoint.Credentials.URL {
 			return errMovedDuringCheck
 		}
-		e.Record.State.Unverified, e.Record.State.Verified = false, true
+		e.Record.Setup.Unverified, e.Record.Setup.Verified = false, true
 		return nil
-	})
+	}})
 	return err
 }
 
-// checkAnswer is the last stage of a challenge whose status was a success.
-func (s *sending) checkAnswer(context.Context) error {
-	if s.challenge == nil || s.result.Error != "" {
+// checkAnswer judges a successful answer to a challenge, which may be nil.
+func checkAnswer(challenge *signing.Challenge, resp *Response) error {
+	if challenge == nil {
 		return nil
 	}
-	switch answer := s.resp.Header.Get(signing.ChallengeResponseHeader); {
-	case s.resp.Status/100 != 2:
+	switch answer := resp.Header.Get(signing.ChallengeResponseHeader); {
+	case resp.Status/100 != 2:
 		return errors.New("the receiver did not answer the challenge with a 2xx status")
 	case answer == "":
 		return errors.New("the receiver's answer has no webhook-challenge-response header")
-	case !s.challenge.Accepts(answer):
+	case !challenge.Accepts(answer):
 		return errors.New("the receiver's webhook-challenge-response is wrong for each of the endpoint's keys")
 	}
 	return nil
@@ -94,14 +177,14 @@ type destinationChange struct {
 
 // applyTo decides whether the endpoint must answer a challenge before it
 // receives more. Only a pass, or the application, ends that.
-func (c destinationChange) applyTo(state *extra.Endpoint) {
-	state.Verified = state.Verified && !c.newURL
+func (c destinationChange) applyTo(setup *record.Setup) {
+	setup.Verified = setup.Verified && !c.newURL
 	switch {
 	case c.newURL && (c.isRequired || c.byCustomer && c.wasRequired):
-		state.Unverified = true
+		setup.Unverified = true
 	case c.byCustomer && c.isRequired && !c.wasRequired:
-		state.Unverified = !state.Verified
+		setup.Unverified = !setup.Verified
 	case !c.byCustomer && c.namesContract && !c.isRequired:
-		state.Unverified = false
+		setup.Unverified = false
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/eventtype"
+	"github.com/outhook/outhook/delivery/internal/match"
 	"github.com/outhook/outhook/delivery/internal/schemacheck"
 )
 
@@ -88,7 +88,7 @@ func Types(entries ...Entry) ([]delivery.EventType, error) {
 }
 
 func check(types []delivery.EventType) error {
-	var names eventtype.Names
+	var names match.Names
 	for _, t := range types {
 		if err := checkType(t); err != nil {
 			return typeError(t, err)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/eventtype"
+	"github.com/outhook/outhook/delivery/internal/match"
 )
 
 // options are the flags that commands share. They may also come before the command.
@@ -85,7 +85,7 @@ func parse(args []string, o *options) (c call, err error) {
 }
 
 func commandNamed(name string) (command, error) {
-	var names eventtype.Names
+	var names match.Names
 	for _, c := range commands {
 		if c.name == name {
 			return c, nil

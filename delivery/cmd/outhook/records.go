@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/endpoint"
+	"github.com/outhook/outhook/delivery/internal/guard"
 )
 
 // This file has the records as they are printed. None has a field for a secret.
@@ -41,7 +41,7 @@ func endpointRecordOf(e delivery.Endpoint) endpointRecord {
 		Failures: e.ConsecutiveFailures, FailingSince: e.FailingSince, CreatedAt: e.CreatedAt,
 	}
 	if !e.Unreadable {
-		r.Origin = endpoint.Origin(e.URL)
+		r.Origin = guard.PublicPart(e.URL)
 	}
 	return r
 }

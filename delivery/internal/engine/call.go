@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/outhook/outhook/delivery/internal/outage"
@@ -14,31 +16,23 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// lane is a kind of call. Each has a limit of its own on calls under way, so that
+// callKind sorts calls. Each kind has a limit of its own on calls under way, so that
 // endpoints whose calls are slow or fail keep only each other waiting.
-type lane int
+type callKind int
 
 const (
-	// sharedLane is for most endpoints, many to a call.
-	sharedLane lane = iota
-	// largeLane is for those that claim large payloads.
-	largeLane
-	// aloneLane gives a call to each endpoint that was in one that failed.
-	aloneLane
-	// lockLane waits for the lock of an endpoint that has results, and that other
+	// sharedCall is for most endpoints, many to a call.
+	sharedCall callKind = iota
+	// quietCall is for the new work of tenants that have nothing else under way.
+	quietCall
+	// largeCall is for endpoints that claim large payloads.
+	largeCall
+	// loneCall is for one endpoint that is isolated.
+	loneCall
+	// lockCall waits for the lock of an endpoint that has results, and that other
 	// calls keep leaving out: it is either locked for long, or gone.
-	lockLane
-
-	lanes = iota
-)
-
-var laneLimits = [lanes]int{sharedLane: 4, largeLane: 2, aloneLane: 4, lockLane: 2}
-
-const (
-	// A call that takes stuckAfter makes room in its lane for another, as long as
-	// there are fewer than maxCalls in all. A store may ignore IfFree.
-	stuckAfter = 1500 * time.Millisecond
-	maxCalls   = 64
+	lockCall
+	callKinds = iota
 )
 
 // errStuck ends a call for several endpoints that is waiting for its locks.
@@ -46,9 +40,10 @@ var errStuck = errors.New("the store kept the call waiting")
 
 // call is one Update of the store. Its goroutine owns it until it is reported.
 type call struct {
-	lane      lane
+	kind      callKind
 	partition string
 	began     time.Time
+	policy    *record.Policy
 	lostKeys  map[string]bool
 	members   []member
 	// bytes is the sum of the members' budgets.
@@ -97,7 +92,8 @@ func (c *call) run(ctx context.Context, cfg *Config) {
 			return c.visitAll(cfg, lease, now, views), nil
 		},
 	})
-	if c.events, c.err = result.Events, err; err != nil && errors.Is(context.Cause(ctx), errStuck) {
+	c.events, c.err = result.Events, err
+	if err != nil && errors.Is(context.Cause(ctx), errStuck) {
 		c.err = fmt.Errorf("%w: %w", errStuck, err)
 	}
 }
@@ -107,6 +103,8 @@ type callSet struct {
 	open []*call
 	// partitions holds the names of the store's partitions that have had a call.
 	partitions map[string]bool
+	// quietAt is when the latest call for quiet tenants began.
+	quietAt time.Time
 
 	// While no call succeeds, the store itself is likely at fault. Endpoints that
 	// keep failing are then tried one at a time, and not before retryAt.
@@ -114,14 +112,14 @@ type callSet struct {
 	backoff               *backoff.ExponentialBackOff
 }
 
-// room returns how many more calls each lane may start.
-func (cs *callSet) room(now time.Time) (room [lanes]int) {
-	for l, limit := range laneLimits {
-		room[l] = min(limit*max(1, len(cs.partitions)), (maxCalls-len(cs.open))/lanes)
+// room returns how many more calls of each kind may start.
+func (cs *callSet) room(now time.Time) (room [callKinds]int) {
+	for kind, limit := range callLimits {
+		room[kind] = min(limit*max(1, len(cs.partitions)), (maxCalls-len(cs.open))/callKinds)
 	}
 	for _, c := range cs.open {
-		if stuck := now.Sub(c.began) >= stuckAfter; !stuck || c.lane == lockLane || c.lane == largeLane {
-			room[c.lane]--
+		if stuck := now.Sub(c.began) >= stuckAfter; !stuck || c.kind == lockCall || c.kind == largeCall {
+			room[c.kind]--
 		}
 	}
 	return room

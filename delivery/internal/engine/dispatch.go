@@ -9,61 +9,76 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-const (
-	// A batch serves this many endpoints from the wait list, and has this many in
-	// all with those that only save.
-	maxServed  = 32
-	maxMembers = 128
-	// maxCallBytes is the budget for large payloads at which a call is full.
-	maxCallBytes = 8 << 20
-
-	// callGap is the least time between shared calls that overlap. It lets work
-	// gather, as a large call costs little more than a small one.
-	callGap = 50 * time.Millisecond
-	// saveWithin is how long results wait for their endpoint's turn, which would
-	// save them and claim in one visit.
-	saveWithin = 250 * time.Millisecond
-	// skipsBeforeWaiting is how often an endpoint with results is left out of a
-	// call before one waits for its lock.
-	skipsBeforeWaiting = 4
-)
-
 // batch is the calls that start together.
 type batch struct {
+	// usual is the kind of call for an endpoint that needs no special one.
+	usual   callKind
 	calls   []*call
-	room    [lanes]int
+	room    [callKinds]int
 	members int
 	// retrying reports a member that keeps failing.
 	retrying bool
 }
 
 // dispatch starts calls for the endpoints whose turn it is, and for those that have
-// results to save, for as long as the lanes have room.
+// results to save, for as long as there is room for calls.
 func (s *scheduler) dispatch() {
+	s.dispatchQuiet()
 	for s.endpoints.waiting.Len()+len(s.endpoints.unsaved) > 0 {
-		b := batch{room: s.calls.room(s.now)}
-		if !s.mayStartBatch(&b) {
+		b := batch{usual: sharedCall, room: s.calls.room(s.now)}
+		if !s.mayStartShared(&b) {
 			return
 		}
 		allServed := !s.mayClaim() || s.endpoints.waiting.Serve(s.now, s.pool, func(t *tracked) queue.Verdict { return s.serve(&b, t) })
 		s.addUnsaved(&b, allServed)
-		for _, c := range b.calls {
-			s.calls.open, s.calls.partitions[c.partition] = append(s.calls.open, c), true
-			go func() {
-				c.run(s.saving, s.cfg)
-				s.called <- c
-			}()
-		}
+		s.start(&b)
 		if allServed && b.members < maxMembers {
 			return
 		}
 	}
 }
 
-func (s *scheduler) mayStartBatch(b *batch) bool {
-	may := b.room[sharedLane] > 0
+// dispatchQuiet gives the new work of quiet tenants a small call of its own, so that on
+// a busy node it waits neither for a shared call nor in one.
+func (s *scheduler) dispatchQuiet() {
+	ts := &s.endpoints
+	ts.quiet = slices.DeleteFunc(ts.quiet, func(t *tracked) bool { return t.waiter == nil })
+	busy := len(s.calls.open) > 0 || ts.waiting.Len() > len(ts.quiet)
+	if len(ts.quiet) == 0 || !busy || !s.mayClaim() {
+		return
+	}
+	if at := s.calls.quietAt.Add(quietGap); at.After(s.now) {
+		s.setAlarm(at)
+		return
+	}
+	b := batch{usual: quietCall, room: s.calls.room(s.now)}
+	if b.room[quietCall] <= 0 {
+		return
+	}
+	for _, t := range ts.quiet {
+		if place := t.waiter; place != nil && !s.pool.Holds(t.key.Tenant) && s.serve(&b, t) == queue.Served {
+			ts.waiting.Remove(place)
+		}
+	}
+	ts.quiet, s.calls.quietAt = ts.quiet[:0], s.now
+	s.start(&b)
+}
+
+func (s *scheduler) start(b *batch) {
+	for _, c := range b.calls {
+		s.calls.open = append(s.calls.open, c)
+		s.calls.partitions[c.partition] = true
+		go func() {
+			c.run(s.saving, s.cfg)
+			s.called <- c
+		}()
+	}
+}
+
+func (s *scheduler) mayStartShared(b *batch) bool {
+	may := b.room[sharedCall] > 0
 	for _, c := range s.calls.open {
-		if at := c.began.Add(callGap); c.lane == sharedLane && at.After(s.now) {
+		if at := c.began.Add(callGap); c.kind == sharedCall && at.After(s.now) {
 			may = false
 			s.setAlarm(at)
 		}
@@ -79,7 +94,7 @@ func (s *scheduler) serve(b *batch, t *tracked) queue.Verdict {
 	if b.members >= maxServed {
 		return queue.Stop
 	}
-	if t.inCall {
+	if t.phase == inCall {
 		return queue.Skipped
 	}
 	speed := t.waiter.Speed()
@@ -90,14 +105,17 @@ func (s *scheduler) serve(b *batch, t *tracked) queue.Verdict {
 	case offer.Workers == 0 || !s.join(b, t, speed, offer):
 		return queue.Skipped
 	}
-	t.waiter, t.due = nil, false
+	t.waiter, t.work = nil, none
 	return queue.Served
 }
 
 // offer asks for as many workers as the endpoint's cap seems to allow, and always
-// for one, since the cap may have changed.
+// for one, since the cap may have changed. One is enough to see if a fault is over.
 func (s *scheduler) offer(t *tracked, speed queue.Speed) queue.Budget {
 	workers := max(1, cmp.Or(t.want.MaxInFlight, s.cfg.MaxInFlight)-t.running)
+	if t.faults > 0 {
+		workers = 1
+	}
 	return s.pool.Offer(queue.Demand{
 		Tenant: t.key.Tenant, Speed: speed, Running: t.running,
 		Want: queue.Budget{Workers: workers, Bytes: min(t.want.Bytes, maxCallBytes)}, MinBytes: t.want.MinBytes,
@@ -108,73 +126,90 @@ func (s *scheduler) offer(t *tracked, speed queue.Speed) queue.Budget {
 // waiting, they may claim too, which finds new events without a poll.
 func (s *scheduler) addUnsaved(b *batch, allServed bool) {
 	s.endpoints.unsaved = slices.DeleteFunc(s.endpoints.unsaved, func(t *tracked) bool {
-		turnIsNear := t.waiter != nil && !allServed && s.now.Sub(t.resultsSince) < saveWithin
-		if len(t.results) > 0 && !t.inCall && !t.resting && !turnIsNear && b.members < maxMembers {
+		turnIsNear := t.waiter != nil && !allServed && s.now.Sub(t.unsaved.since) < saveWithin
+		if len(t.unsaved.results) > 0 && t.phase == idle && !turnIsNear && b.members < maxMembers {
 			var offer queue.Budget
 			speed := t.history.Speed(s.now)
-			if allServed && s.mayClaim() && t.waiter == nil && !t.throttled && t.want.Bytes == 0 {
+			if allServed && s.mayClaimOutOfTurn(t) {
 				offer = s.offer(t, speed)
 			}
 			s.join(b, t, speed, offer)
 		}
-		t.unsaved = len(t.results) > 0
-		return !t.unsaved
+		if len(t.unsaved.results) > 0 {
+			return false
+		}
+		t.unsaved.since = time.Time{}
+		return true
 	})
 }
 
-// join adds an endpoint to a call of the batch and reserves its budget, unless its
-// lane has no room.
+func (s *scheduler) mayClaimOutOfTurn(t *tracked) bool {
+	return s.mayClaim() && t.waiter == nil && t.want.Bytes == 0 && !t.claimAt.After(s.now) && !s.endpoints.throttled[t]
+}
+
+// join adds an endpoint to a call of the batch and reserves its budget, unless there
+// is no room for the kind of call that it needs.
 func (s *scheduler) join(b *batch, t *tracked, speed queue.Speed, budget queue.Budget) bool {
-	retrying := t.alone && t.setbacks > 1 && !s.calls.failingSince.IsZero()
+	retrying := t.standing == isolated && t.setbacks > 1 && !s.calls.failingSince.IsZero()
 	if retrying && (b.retrying || s.calls.retryAt.After(s.now)) {
-		s.setAlarm(queue.Later(s.calls.retryAt, s.now.Add(callGap)))
+		s.setAlarm(queue.Later(s.calls.retryAt, s.now.Add(afterFailedCall.first)))
 		return false
 	}
 	c := s.callFor(b, t, budget)
 	if c == nil {
 		return false
 	}
-	target := store.Target{Key: t.key, IfFree: c.lane != lockLane}
+	m := member{tracked: t, budget: budget, speed: speed, rules: t.unsaved.rules, results: t.enterCall()}
+	m.target = store.Target{Key: t.key, IfFree: c.kind != lockCall, Brief: !s.cfg.Hooks.seeDeliveries()}
 	if budget.Workers > 0 {
 		// One more than can be claimed tells whether there is a backlog.
-		target.Due, target.Newest, target.Successors = max(budget.Workers+1, t.want.Due), t.want.Newest, t.ordered
+		m.target.Due, m.target.Newest = max(budget.Workers+1, t.want.Due), t.want.Newest
+		m.target.Successors = anyOrdered(m.results)
 	}
 	s.pool.Take(t.key.Tenant, speed, budget)
-	c.members = append(c.members, member{tracked: t, target: target, budget: budget, speed: speed, results: t.results, rules: t.rules})
+	c.members = append(c.members, m)
 	c.bytes += budget.Bytes
 	b.members++
 	if retrying {
 		b.retrying, s.calls.retryAt = true, s.now.Add(stuckAfter)
 	}
-	t.inCall, t.results, t.held, t.ordered = true, nil, false, false
 	return true
+}
+
+func anyOrdered(results []queue.Result) bool {
+	for i := range results {
+		if results[i].Claim.OrderingKey != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // callFor returns the call of the batch that suits an endpoint, or nil.
 func (s *scheduler) callFor(b *batch, t *tracked, budget queue.Budget) *call {
-	l := sharedLane
+	kind := b.usual
 	switch {
-	case t.locked && t.setbacks >= skipsBeforeWaiting && len(t.results) > 0 && b.room[lockLane] > 0:
-		l = lockLane
-	case t.alone:
-		l = aloneLane
+	case t.standing == lockedOut && t.setbacks >= skipsBeforeWaiting && len(t.unsaved.results) > 0 && b.room[lockCall] > 0:
+		kind = lockCall
+	case t.standing == isolated:
+		kind = loneCall
 	case budget.Bytes > 0:
-		l = largeLane
+		kind = largeCall
 	}
 	var partition string
 	if p, ok := s.cfg.Store.(store.Partitioner); ok {
 		partition = p.Partition(t.key.Tenant)
 	}
 	for _, c := range b.calls {
-		if c.lane == l && c.partition == partition && (l == sharedLane || (l == largeLane && c.bytes < maxCallBytes)) {
+		if c.kind == kind && c.partition == partition && (kind == b.usual || kind == largeCall && c.bytes < maxCallBytes) {
 			return c
 		}
 	}
-	if b.room[l] <= 0 {
+	if b.room[kind] <= 0 {
 		return nil
 	}
-	b.room[l]--
-	c := &call{lane: l, partition: partition, began: s.now, lostKeys: s.keys.lost}
+	b.room[kind]--
+	c := &call{kind: kind, partition: partition, began: s.now, policy: s.shared.policy, lostKeys: s.shared.lostKeys}
 	b.calls = append(b.calls, c)
 	return c
 }

@@ -3,26 +3,22 @@
 //
 // # One event, from Enqueue to its saved result
 //
-//  1. Enqueue stores the event, with a delivery for each endpoint that wants it,
-//     and calls [Engine.Wake] (engine.go).
-//  2. The scheduler asks the store which endpoints are ready, which it also does
-//     every poll interval (poll.go). Each gets a place in the wait list
-//     (tracked.go).
-//  3. When the endpoint's turn comes and the pool has room for it, the scheduler
-//     reserves workers for it and adds it to a call: one Update of the store, for
-//     several endpoints (dispatch.go).
-//  4. The store locks those endpoints and runs the call's callback, which visits
-//     each (visit.go). A visit applies the pure rules of package queue, and claims
-//     the delivery by leasing it.
-//  5. Once that has committed, the scheduler gives back the workers that were not
-//     needed, and starts a job for each claim (finish.go).
-//  6. A worker passes the job to [Config.Send], which makes the body, signs it and
-//     posts it. The result goes back to the scheduler (workers.go).
-//  7. The endpoint joins another call, as in step 3. That visit saves the result,
-//     and may claim more. On a busy node, an endpoint with no backlog first rests for
-//     some milliseconds, so that one visit does for several deliveries (finish.go).
-//  8. Once that has committed, the log and the application's hooks hear of it
-//     (hooks.go).
+//  1. Enqueue stores the event, with a delivery for each endpoint that wants it, and
+//     names those endpoints to [Engine.Wake] (engine.go).
+//  2. The scheduler takes that news, and also polls the store for what other nodes
+//     have stored and what has fallen due (poll.go).
+//  3. Each endpoint that has work gets a place in the wait list (tracked.go).
+//  4. When its turn comes and the pool has room, the scheduler reserves workers for it
+//     and adds it to a call (dispatch.go).
+//  5. A call is one Update of the store, for several endpoints (call.go).
+//  6. The store locks those endpoints and calls back. A visit to each applies the pure
+//     rules of package queue, and claims the delivery by leasing it (visit.go).
+//  7. Once that has committed, the scheduler gives back the workers that were not
+//     needed, and plans the endpoint's next visit (finish.go).
+//  8. Each claim becomes a job, which a worker passes to the [Sender] (job.go).
+//  9. The scheduler judges whose fault a failure was, and keeps the result for the
+//     endpoint's next call, whose visit saves it and may claim more (results.go).
+//  10. Once that has committed, the log and the application's hooks hear of it (hooks.go).
 //
 // # Who does what
 //
@@ -30,8 +26,10 @@
 // news (scheduler.go). Polls, calls, jobs and hooks each run on other goroutines,
 // are handed all that they need, and report back. So a call that is slow delays
 // only its own endpoints, and an endpoint that makes calls slow or makes them fail
-// gets calls of its own (call.go).
+// gets calls of its own.
 //
 // What a node knows here only decides who goes next. Caps, rates, order and retries
-// are decided in step 4, from what is stored, so they hold across nodes.
+// are decided in step 6, from what is stored, so they hold across nodes. What it knows of
+// the store as a whole is in check.go, and what it reports is in health.go. The numbers
+// that tune all of this are in tuning.go.
 package engine

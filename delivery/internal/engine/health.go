@@ -10,14 +10,6 @@ import (
 	"time"
 )
 
-const (
-	// stallAfter is how long the store may keep the scheduler waiting before that
-	// counts as a fault.
-	stallAfter = 10 * time.Second
-	// maxNamed is how many endpoints an error names.
-	maxNamed = 3
-)
-
 // health is what Run last reported.
 type health struct {
 	mu      sync.Mutex
@@ -97,7 +89,8 @@ func (s *scheduler) publishHealth() {
 	report.lateness = max(s.endpoints.waiting.LongestWait(s.now, s.pool), s.calls.failingFor(s.now), s.polls.ended.Sub(s.polls.succeeded))
 	for _, c := range s.calls.open {
 		waited := s.now.Sub(c.began)
-		if report.lateness = max(report.lateness, waited); waited > stallAfter && report.problem == nil {
+		report.lateness = max(report.lateness, waited)
+		if waited > stallAfter && report.problem == nil {
 			report.problem = errWaiting(waited)
 		}
 	}
@@ -108,7 +101,7 @@ func (s *scheduler) publishHealth() {
 func (s *scheduler) logProblem(problem error) {
 	if problem != nil {
 		s.trouble.What = "delivery"
-		if len(s.endpoints.troubled) > 0 && s.polls.err == nil && s.keys.missing == nil && s.calls.failingSince.IsZero() {
+		if len(s.endpoints.problems) > 0 && s.polls.err == nil && s.shared.keyMissing == nil && s.calls.failingSince.IsZero() {
 			s.trouble.What = "delivery to some endpoints"
 		}
 	}
@@ -117,12 +110,12 @@ func (s *scheduler) logProblem(problem error) {
 
 // problem says what is wrong with the store, with this node, and with endpoints.
 func (s *scheduler) problem() error {
-	problems := []error{s.polls.err, s.keys.missing}
-	troubled := slices.SortedFunc(maps.Keys(s.endpoints.troubled), func(a, b *tracked) int {
+	problems := []error{s.polls.err, s.shared.keyMissing}
+	troubled := slices.SortedFunc(maps.Keys(s.endpoints.problems), func(a, b *tracked) int {
 		return cmp.Or(cmp.Compare(b.setbacks, a.setbacks), cmp.Compare(a.key.Tenant, b.key.Tenant), cmp.Compare(a.key.ID, b.key.ID))
 	})
 	for _, t := range troubled[:min(len(troubled), maxNamed)] {
-		problems = append(problems, fmt.Errorf("endpoint %q of tenant %q is held up: %w", t.key.ID, t.key.Tenant, t.problem))
+		problems = append(problems, fmt.Errorf("endpoint %q of tenant %q is held up: %w", t.key.ID, t.key.Tenant, s.endpoints.problems[t].err))
 	}
 	if more := len(troubled) - maxNamed; more > 0 {
 		problems = append(problems, fmt.Errorf("so are %d more endpoints", more))

@@ -17,14 +17,8 @@ type Hooks struct {
 	OnDisabled func(context.Context, *store.Endpoint)
 }
 
-const (
-	// An endpoint stops claiming when this many of its calls are waiting, or when
-	// any are and this many are in all.
-	maxEndpointBacklog = 512
-	maxBacklog         = 16 << 10
-	// hookTurn is how long one endpoint's calls run before the next endpoint's.
-	hookTurn = 10 * time.Millisecond
-)
+// seeDeliveries reports whether any hook is shown a delivery.
+func (h *Hooks) seeDeliveries() bool { return h.OnAttempt != nil || h.OnDead != nil }
 
 // hookQueue calls the hooks and writes the log, on a goroutine of its own. Each
 // endpoint's calls keep their order, and endpoints take turns of equal time, so
@@ -160,7 +154,8 @@ func (q *hookQueue) endTurn(key store.Key, made int) {
 	}
 	clear(calls[:made])
 	q.total -= made
-	if q.waiting[key] = calls[made:]; made < len(calls) {
+	if made < len(calls) {
+		q.waiting[key] = calls[made:]
 		q.turns = append(q.turns, key)
 	} else {
 		delete(q.waiting, key)

@@ -1,29 +1,38 @@
 package engine
 
 import (
+	"context"
+	"sync"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 )
 
 // Job is a claimed delivery, with all that is needed to send it.
 type Job struct {
-	queue.Claim
-	Endpoint *endpoint.Record
-	// Event is nil if the store did not return it.
-	Event *store.Event
-	// Rules are those that it was claimed under, at ClaimedAt on the store's clock.
-	Rules     *queue.Rules
+	*queue.Claim
+	*Terms
+	// Event has no Seq if the store did not return it.
+	Event store.Event
+
+	// The worker sets result. Only the scheduler uses hold.
+	result queue.Result
+	hold   *hold
+}
+
+// Terms are what the jobs of one visit were claimed under.
+type Terms struct {
+	Endpoint *record.Endpoint
+	Rules    *queue.Rules
+	// ClaimedAt is on the store's clock.
 	ClaimedAt time.Time
 
-	// expires is when the lease ends on this node's clock. The worker sets result.
-	expires time.Time
-	result  queue.Result
-	// Only the scheduler uses hold.
-	hold *hold
+	// On this node's clock, the leases end at expires, and the endpoint has not succeeded
+	// since failingSince.
+	expires, failingSince time.Time
 }
 
 // hold is what the jobs that one visit started have taken from the pool. It is apart
@@ -37,14 +46,10 @@ type hold struct {
 
 func (j *Job) cost() queue.Budget {
 	cost := queue.Budget{Workers: 1}
-	if j.Event != nil && len(j.Event.Payload) > queue.LargePayload {
+	if len(j.Event.Payload) > queue.LargePayload {
 		cost.Bytes = len(j.Event.Payload)
 	}
 	return cost
-}
-
-func unsent(c *queue.Claim) queue.Result {
-	return queue.Result{Seq: c.Seq, Lease: c.Lease, Unsent: true, DueAt: c.WasDue}
 }
 
 // startJobs starts a member's claims, or gives them back if it has become wrong to.
@@ -53,17 +58,19 @@ func (s *scheduler) startJobs(m *member, events map[int64]store.Event) {
 	if len(v.claims) == 0 {
 		return
 	}
-	if s.claiming.Err() != nil || t.held {
-		for i := range v.claims {
-			s.addResult(t, unsent(&v.claims[i]), v.Rules)
-		}
+	if s.claiming.Err() != nil || t.unsaved.asksForHold(v.Now) {
+		s.giveBack(t, v)
 		return
 	}
+	terms := &Terms{Endpoint: v.Record, Rules: v.Rules, ClaimedAt: v.Now, expires: v.local.Add(v.Rules.Lease), failingSince: record.Never}
+	if since := v.FailingSince(); !since.IsZero() {
+		terms.failingSince = v.toLocal(since)
+	}
 	h := &hold{tracked: t, since: s.now, speed: m.speed}
-	for _, claim := range v.claims {
-		j := &Job{Claim: claim, Endpoint: v.record, Rules: v.Rules, ClaimedAt: v.Now, expires: v.local.Add(v.Rules.Lease), hold: h}
-		if event, ok := events[claim.EventSeq]; ok {
-			j.Event = &event
+	for i := range v.claims {
+		j := &Job{Claim: &v.claims[i], Terms: terms, Event: events[v.claims[i].EventSeq], hold: h}
+		if j.Event.Seq != 0 {
+			j.EventID, j.EventType, j.CreatedAt = j.Event.ID, j.Event.Type, j.Event.CreatedAt
 		}
 		h.taken.Workers++
 		h.taken.Bytes += j.cost().Bytes
@@ -72,6 +79,24 @@ func (s *scheduler) startJobs(m *member, events map[int64]store.Event) {
 	t.running += len(v.claims)
 	s.pool.Take(t.key.Tenant, h.speed, h.taken)
 	s.holds = append(s.holds, h)
+	s.judge.sendingTo(v.Record.Host)
+}
+
+// asksForHold reports a result whose receiver wants its endpoint left alone.
+func (u *unsaved) asksForHold(now time.Time) bool {
+	for i := range u.results {
+		r := &u.results[i]
+		if r.Outcome == queue.Attempted && r.Class != retrypolicy.Success && r.Decide(u.rules.Retry, now).Hold > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scheduler) giveBack(t *tracked, v *visit) {
+	for i := range v.claims {
+		s.addResult(t, queue.Result{Claim: &v.claims[i], Outcome: queue.Unsent}, v.Rules)
+	}
 }
 
 // markSlowJobs counts the jobs that have been running for long as slow, without
@@ -95,33 +120,74 @@ func (s *scheduler) markSlowJobs() {
 	}
 }
 
-// collectResults frees the workers of the jobs that have ended, and keeps their
-// results for the next call.
-func (s *scheduler) collectResults() {
-	for _, j := range s.workers.collect() {
-		h, t, r, cost := j.hold, j.hold.tracked, &j.result, j.cost()
-		s.pool.Release(t.key.Tenant, h.speed, cost)
-		h.taken.Workers--
-		h.taken.Bytes -= cost.Bytes
-		t.running--
-		if !r.Unsent {
-			t.history.Record(s.now, r.Duration)
-		}
-		if r.Blame == queue.Receiver && !r.Unsent && r.Class != retrypolicy.Success {
-			t.held = t.held || r.Decide(j.Rules.Retry, j.Attempts, j.State).Hold > 0
-		}
-		// The result makes room under the endpoint's cap, or behind its key.
-		t.ordered = t.ordered || j.OrderingKey != ""
-		t.due = t.due || t.want.Backlog
-		s.addResult(t, *r, j.Rules)
-		s.place(t)
+// workers sends jobs. The pool decides how many there may be.
+type workers struct {
+	ctx    context.Context
+	sender Sender
+	// No request goes on after sendBy.
+	sendBy time.Time
+	idle   chan *Job
+	// running counts the jobs that were started and are not collected yet. Only the
+	// scheduler uses it.
+	running int
+
+	mu    sync.Mutex
+	ended []*Job
+	// done has a signal when ended has a job.
+	done chan struct{}
+}
+
+func newWorkers(ctx context.Context, sender Sender, sendBy time.Time) *workers {
+	return &workers{ctx: ctx, sender: sender, sendBy: sendBy, idle: make(chan *Job), done: make(chan struct{}, 1)}
+}
+
+// start gives a job to an idle worker, or to a new one. Workers are kept because a
+// request needs a deep stack, which is costly to grow each time.
+func (w *workers) start(j *Job) {
+	w.running++
+	select {
+	case w.idle <- j:
+	default:
+		go w.work(j)
 	}
 }
 
-func (s *scheduler) addResult(t *tracked, r queue.Result, rules *queue.Rules) {
-	if len(t.results) == 0 {
-		t.resultsSince = s.now
+func (w *workers) work(j *Job) {
+	for ; j != nil; j = <-w.idle {
+		j.result = w.send(j)
+		j.result.Claim = j.Claim
+		w.mu.Lock()
+		w.ended = append(w.ended, j)
+		w.mu.Unlock()
+		signal(w.done)
 	}
-	t.results, t.rules = append(t.results, r), rules
-	s.endpoints.results++
 }
+
+// send lets no request outlive its lease, even after a slow commit or a frozen process.
+// A receiver does not answer for running out of a timeout that was cut.
+func (w *workers) send(j *Job) queue.Result {
+	now := time.Now()
+	leased, left := j.expires.Sub(now), w.sendBy.Sub(now)
+	if leased < j.Rules.Timeout/2 || left <= 0 {
+		return queue.Result{Outcome: queue.Unsent}
+	}
+	timeout := min(j.Rules.Timeout, leased, left)
+	r := w.sender.Send(w.ctx, j, timeout)
+	if timeout < j.Rules.Timeout && r.Outcome == queue.Attempted && r.Cause == store.CauseTimeout {
+		r.Outcome = queue.Excused
+	}
+	return r
+}
+
+// collect returns the jobs that have ended since it was last called.
+func (w *workers) collect() []*Job {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	ended := w.ended
+	w.ended = nil
+	w.running -= len(ended)
+	return ended
+}
+
+// close ends each worker once it is idle.
+func (w *workers) close() { close(w.idle) }

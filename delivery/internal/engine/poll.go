@@ -8,24 +8,36 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/outage"
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 
-const (
-	// minListing is the fewest endpoints that a poll asks for.
-	minListing = 256
-	// firstCommitWait is how soon a poll looks again for an event that is in a
-	// transaction. The wait grows fourfold, up to the poll interval.
-	firstCommitWait = 2 * time.Millisecond
-	// afterVisits is the longest wait for a poll after a visit, which may have
-	// uncovered a later turn that no poll has seen.
-	afterVisits = 250 * time.Millisecond
-	// longestPause is the longest that a busy node puts off a poll that is due.
-	longestPause = 250 * time.Millisecond
-)
+// takeNews acts on what Wake and WakeSoon have said. An endpoint that is named goes
+// straight to the wait list, without a poll.
+func (s *scheduler) takeNews() {
+	n := s.inbox.take()
+	for _, key := range n.endpoints {
+		t := s.endpoints.track(key)
+		if t.opensAt.After(s.now) {
+			t.want.Backlog = true // a result, or a poll, gets to it
+			s.pollBy(s.now.Add(afterVisits))
+			continue
+		}
+		if t.phase == idle && t.work != due && !s.pool.Holds(key.Tenant) {
+			s.endpoints.quiet = append(s.endpoints.quiet, t)
+		}
+		s.markDue(t)
+	}
+	if n.uncommitted {
+		s.polls.commitWait = firstCommitWait
+	}
+	if n.unknown || n.uncommitted {
+		s.pollSoon()
+	}
+}
 
 // poll is one look at the store: for the endpoints that are ready and, now and
-// then, for the keys in use.
+// then, for what belongs to the store as a whole.
 //
 // A poll asks for all that are ready, those in the wait list included, so that no
 // number of waiting endpoints can hide a new one. A long list is asked for less
@@ -33,8 +45,9 @@ const (
 type poll struct {
 	began time.Time
 	limit int
-	// keys is nil unless the keys are to be checked.
-	keys  *keyCheck
+	// check is nil unless one is due.
+	check *check
+
 	ready store.ReadyResult
 	err   error
 }
@@ -48,10 +61,12 @@ type poller struct {
 	next, notBefore time.Time
 	// commitWait is the next wait for a transaction, or zero if none is awaited.
 	commitWait time.Duration
-	// listed is how many endpoints the last poll listed.
-	listed int
+	// listed is how many endpoints the last poll listed, at storeNow on the store's clock.
+	listed   int
+	storeNow time.Time
 	// quickest is the least time that a poll has taken.
 	quickest time.Duration
+
 	// lastToken is the latest time, on the store's clock, at which a rate limit
 	// that RunOnce waits for lets a request start.
 	lastToken time.Time
@@ -69,11 +84,6 @@ func (s *scheduler) pollBy(at time.Time) { s.polls.next = queue.Earlier(s.polls.
 
 func (s *scheduler) pollSoon() { s.pollBy(s.now) }
 
-func (s *scheduler) pollForCommit() {
-	s.polls.commitWait = firstCommitWait
-	s.pollSoon()
-}
-
 func (s *scheduler) startPoll() {
 	ps := &s.polls
 	if ps.underWay || s.claiming.Err() != nil {
@@ -84,8 +94,8 @@ func (s *scheduler) startPoll() {
 		return
 	}
 	ps.number++
-	ps.underWay, ps.visited, ps.next = true, false, queue.Never
-	p := &poll{began: s.now, limit: max(minListing, 4*ps.listed), keys: s.keys.checkIfDue(s.now)}
+	ps.underWay, ps.visited, ps.next = true, false, record.Never
+	p := &poll{began: s.now, limit: max(minListing, 4*ps.listed), check: s.shared.checkIfDue(s.now)}
 	go func() {
 		p.err = p.run(s.claiming, s.cfg)
 		s.polled <- p
@@ -95,8 +105,8 @@ func (s *scheduler) startPoll() {
 func (p *poll) run(ctx context.Context, cfg *Config) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, outage.StoreTimeout)
 	defer cancel()
-	if p.keys != nil {
-		if err := p.keys.run(ctx, cfg); err != nil {
+	if p.check != nil {
+		if err := p.check.run(ctx, cfg); err != nil {
 			return err
 		}
 	}
@@ -106,21 +116,26 @@ func (p *poll) run(ctx context.Context, cfg *Config) (err error) {
 
 func (s *scheduler) finishPoll(p *poll) {
 	ps := &s.polls
-	if ps.underWay = false; s.claiming.Err() != nil {
+	ps.underWay = false
+	if s.claiming.Err() != nil {
 		return
 	}
 	defer s.publishHealth()
-	ps.ended = s.now
-	if ps.err = p.err; p.err != nil {
+	ps.ended, ps.err = s.now, p.err
+	if p.err != nil {
 		s.storeErr = p.err
 		ps.next, ps.notBefore = s.now, s.now.Add(ps.backoff.NextBackOff())
 		return
 	}
 	ps.backoff.Reset()
-	ps.succeeded = s.now
-	s.keys.learn(s.now, p.keys)
+	if ps.storeNow.Sub(p.ready.Now) > clockStep {
+		s.cfg.Upkeep.ClockStepped()
+	}
+	ps.succeeded, ps.listed, ps.storeNow = s.now, len(p.ready.Endpoints), p.ready.Now
+	if p.check != nil {
+		s.shared.learn(s.now, p.ready.Now, p.check, s.cfg)
+	}
 
-	ps.listed = len(p.ready.Endpoints)
 	complete := ps.listed < p.limit
 	servable := s.takeListing(p.ready.Endpoints, complete)
 	paced := !p.ready.Next.IsZero() && !p.ready.Next.After(ps.lastToken)
@@ -135,25 +150,22 @@ func (s *scheduler) takeListing(keys []store.Key, complete bool) (servable int) 
 	number := s.polls.number
 	for _, key := range keys {
 		t := s.endpoints.track(key)
-		if t.listedBy = number; t.want.Unsendable == nil || t.want.Backlog {
+		t.listedBy = number
+		if t.servable(s.now) {
 			servable++
 		}
 		switch {
-		case t.due:
-		case t.inCall:
-			t.listedInCall = true
+		case t.work == due:
+		case t.phase == inCall:
+			t.work = unsure
 		case t.visitedDuring == number:
 			s.pollSoon() // the listing may be older than the visit
 		default:
-			t.due = true
-			s.place(t)
+			s.markDue(t)
 		}
 	}
-	// A problem ends with the work that showed it, which another node may have done.
-	for t := range s.endpoints.troubled {
-		if complete && t.listedBy != number && len(t.results) == 0 {
-			s.endpoints.setProblem(t, nil)
-		}
+	if complete {
+		s.endpoints.endProblems(s.now, number)
 	}
 	return servable
 }
@@ -169,17 +181,18 @@ func (s *scheduler) planNextPoll(p *poll, complete bool) {
 	}
 	if ps.commitWait > 0 {
 		wait = min(wait, ps.commitWait)
-		if ps.commitWait *= 4; ps.commitWait >= s.cfg.PollInterval {
-			ps.commitWait = 0
-		}
+		ps.commitWait *= 4
+	}
+	if ps.commitWait >= s.cfg.PollInterval {
+		ps.commitWait = 0
 	}
 	s.pollBy(s.now.Add(wait))
 
 	// While there is other work to do, polls get about a tenth of the time. What even
 	// the quickest took is the database's distance, and does not count as work.
 	took := s.now.Sub(p.began)
-	ps.quickest = min(ps.quickest, took)
-	if ps.notBefore = s.now; complete && len(s.calls.open)+s.endpoints.waiting.Len()+s.endpoints.resting > 0 {
+	ps.quickest, ps.notBefore = min(ps.quickest, took), s.now
+	if busy := len(s.calls.open)+s.endpoints.waiting.Len()+s.endpoints.resting > 0; busy && complete {
 		ps.notBefore = s.now.Add(min(9*(took-ps.quickest), longestPause))
 	}
 }

@@ -8,16 +8,7 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/outage"
 	"github.com/outhook/outhook/delivery/internal/queue"
-	"github.com/outhook/outhook/store"
-)
-
-const (
-	// maxBytes is the budget for large payloads in flight. Each also has a body of
-	// about its own size.
-	maxBytes = 80 << 20
-	// lastSave is how long a scheduler that is stopping keeps trying to save
-	// results after its grace period.
-	lastSave = 5 * time.Second
+	"github.com/outhook/outhook/delivery/internal/record"
 )
 
 // scheduler is the state of one Run or RunOnce. Only its own goroutine uses it.
@@ -25,24 +16,26 @@ type scheduler struct {
 	cfg *Config
 	// Claiming ends first. Sending ends a grace period after the run's context,
 	// and saving a little after that.
-	claiming, sending, saving context.Context
-	release                   func()
+	claiming, saving context.Context
+	release          func()
 
 	// now is when this step began, and alarm is when the next must.
 	now, alarm time.Time
 	timer      *time.Timer
-	// News comes through these, and through those of workers and hooks.
-	stored, storing <-chan struct{}
-	polled          chan *poll
-	called          chan *call
-	rested          chan []*tracked
+
+	// News comes through these, and through the channels of workers and hooks.
+	inbox  *inbox
+	polled chan *poll
+	called chan *call
+	rested chan []*tracked
 
 	pool      *queue.Pool
 	endpoints tracker
 	polls     poller
-	keys      keyWatch
+	shared    sharedState
 	calls     callSet
 	workers   *workers
+	judge     judge
 	hooks     *hookQueue
 	// holds are those that are not slow yet, oldest first.
 	holds []*hold
@@ -55,7 +48,7 @@ type scheduler struct {
 	health *health
 }
 
-func (e *Engine) newScheduler(ctx, claiming context.Context) *scheduler {
+func (e *Engine) newScheduler(ctx, claiming context.Context, sendBy time.Time) *scheduler {
 	saving, stopSaving := context.WithCancel(context.WithoutCancel(ctx))
 	sending, stopSending := context.WithCancel(saving)
 	disarm := context.AfterFunc(ctx, func() {
@@ -64,17 +57,19 @@ func (e *Engine) newScheduler(ctx, claiming context.Context) *scheduler {
 		outage.Sleep(saving, lastSave)
 		stopSaving()
 	})
+	now := time.Now()
 	return &scheduler{
-		cfg: &e.cfg, claiming: claiming, sending: sending, saving: saving,
+		cfg: &e.cfg, claiming: claiming, saving: saving,
 		release: func() { disarm(); stopSaving() },
-		now:     time.Now(), timer: time.NewTimer(0),
-		polled: make(chan *poll, 1), called: make(chan *call, maxCalls), rested: make(chan []*tracked),
+		now:     now, timer: time.NewTimer(0),
+		inbox: &inbox{}, polled: make(chan *poll, 1), called: make(chan *call, maxCalls), rested: make(chan []*tracked),
 
 		pool:      queue.NewPool(queue.Budget{Workers: e.cfg.Workers, Bytes: maxBytes}),
-		endpoints: tracker{byKey: map[store.Key]*tracked{}, troubled: map[*tracked]bool{}},
-		polls:     poller{backoff: outage.NewBackoff(), quickest: outage.StoreTimeout, ended: time.Now(), succeeded: time.Now()},
+		endpoints: newTracker(),
+		polls:     poller{backoff: outage.NewBackoff(), quickest: outage.StoreTimeout, ended: now, succeeded: now},
 		calls:     callSet{backoff: outage.NewBackoff(), partitions: map[string]bool{}},
-		workers:   newWorkers(sending, e.cfg.Send),
+		workers:   newWorkers(sending, e.cfg.Sender, sendBy),
+		judge:     judge{reach: queue.NewReach(now)},
 		hooks:     newHookQueue(saving, &e.cfg),
 		trouble:   outage.Log{Logger: e.cfg.Logger},
 	}
@@ -82,8 +77,9 @@ func (e *Engine) newScheduler(ctx, claiming context.Context) *scheduler {
 
 // step starts whatever can be started, and then takes in one piece of news.
 func (s *scheduler) step() {
-	s.alarm = queue.Never
+	s.alarm = record.Never
 	s.markSlowJobs()
+	s.judgeSilences()
 	s.startPoll()
 	s.dispatch()
 
@@ -92,37 +88,39 @@ func (s *scheduler) step() {
 		ended = s.saving.Done()
 	}
 	s.timer.Reset(time.Until(s.alarm))
-	news := func() {}
+	takeIn := func() {}
 	select {
 	case <-ended:
 	case <-s.timer.C:
-	case <-s.stored:
-		news = s.pollSoon
-	case <-s.storing:
-		news = s.pollForCommit
+	case <-s.inbox.arrived:
+		takeIn = s.takeNews
 	case p := <-s.polled:
-		news = func() { s.finishPoll(p) }
+		takeIn = func() { s.finishPoll(p) }
 	case c := <-s.called:
-		news = func() { s.finishCall(c) }
+		takeIn = func() { s.finishCall(c) }
 	case <-s.workers.done:
-		news = s.collectResults
+		takeIn = s.collectResults
 	case rested := <-s.rested:
-		news = func() { s.endRest(rested) }
+		takeIn = func() { s.endRest(rested) }
 	case <-s.hooks.caughtUp:
-		news = s.unthrottle
+		takeIn = s.unthrottle
 	}
 	s.now = time.Now()
-	news()
+	takeIn()
 }
 
 // setAlarm makes sure that there is a step at the given time.
 func (s *scheduler) setAlarm(at time.Time) { s.alarm = queue.Earlier(s.alarm, at) }
 
 // mayClaim reports whether calls may claim as well as save.
-func (s *scheduler) mayClaim() bool { return s.claiming.Err() == nil && s.keys.missing == nil }
+func (s *scheduler) mayClaim() bool {
+	return s.claiming.Err() == nil && s.shared.policy != nil && s.shared.keyMissing == nil
+}
 
 // outstanding counts the claims whose results are not saved yet.
-func (s *scheduler) outstanding() int { return s.workers.running + s.endpoints.results }
+func (s *scheduler) outstanding() int {
+	return s.workers.running + len(s.judge.pending) + s.endpoints.results
+}
 
 // outOfWork reports that a poll has just found nothing that is worth waiting for.
 func (s *scheduler) outOfWork() bool {
@@ -137,9 +135,17 @@ func (s *scheduler) stop() error {
 	defer s.workers.close()
 	for s.outstanding() > 0 || len(s.calls.open) > 0 {
 		if s.saving.Err() != nil || s.calls.failingFor(s.now) > s.cfg.Grace+lastSave {
-			return errors.Join(fmt.Errorf("stopped with %d results unsaved; their leases will run out", s.outstanding()), s.storeErr)
+			return s.errUnsaved()
 		}
 		s.step()
 	}
 	return nil
+}
+
+func (s *scheduler) errUnsaved() error {
+	err := fmt.Errorf("stopped with %d results unsaved; their leases will run out", s.outstanding())
+	if s.outstanding() == 0 {
+		err = errors.New("stopped while the store was still busy with a claim; any leases that it made will run out")
+	}
+	return errors.Join(err, s.storeErr)
 }

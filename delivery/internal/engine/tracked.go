@@ -1,68 +1,137 @@
 package engine
 
 import (
-	"slices"
+	"maps"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/store"
 )
 
-// forgetEvery is how often the scheduler drops the endpoints that are idle.
-const forgetEvery = 10 * time.Second
+// phase says whether an endpoint may join a call.
+type phase int
+
+const (
+	idle phase = iota
+	inCall
+	// resting waits out a setback, or lets work gather.
+	resting
+)
+
+// work is what this node believes about an endpoint's queue.
+type work int
+
+const (
+	none work = iota
+	// unsure follows a listing that the endpoint's present call may not account for.
+	unsure
+	// due seems to have work that could start now.
+	due
+)
+
+// standing says how an endpoint's last call went, and so what kind its next is.
+type standing int
+
+const (
+	trusted standing = iota
+	// isolated was in a call that failed, and may be the cause.
+	isolated
+	// lockedOut was left out, since another call had its lock.
+	lockedOut
+)
 
 // tracked is what this node knows about an endpoint that it has lately worked on.
 type tracked struct {
-	key     store.Key
+	key      store.Key
+	phase    phase
+	work     work
+	standing standing
+	// setbacks counts the calls in a row that failed, found it locked, or found that
+	// this node cannot serve it. Faults counts the rounds of requests in a row that met a
+	// fault of the sender's.
+	setbacks, faults int
+
 	history queue.History
 	want    queue.Want
-	// due reports that it seems to have work that could start now.
-	due bool
-	// running counts its jobs that are being sent.
-	running int
-	// results are not saved yet. The first came at resultsSince, and the last was
-	// claimed under rules.
-	results      []queue.Result
-	resultsSince time.Time
-	rules        *queue.Rules
-	// held reports that one of those asks for the endpoint to be left alone, and
-	// ordered that one has an ordering key.
-	held, ordered bool
+	// opensAt is when its last visit expected it to take more. This node does not claim
+	// for it before claimAt.
+	opensAt, claimAt time.Time
 
-	// waiter is its place in the wait list, and unsaved reports one in the list of
-	// those with results.
-	waiter  *queue.Waiter[*tracked]
-	unsaved bool
-	// inCall, resting and throttled each keep it from claiming: a call has it, it
-	// is waiting out a setback or letting work gather, or its hooks are behind.
-	inCall, resting, throttled bool
+	// running counts its jobs that are being sent or judged.
+	running int
+	unsaved unsaved
+	// waiter is its place in the wait list.
+	waiter *queue.Waiter[*tracked]
 	// visitedDuring is the number of the latest poll that had begun when its last
 	// visit ended, and listedBy that of the latest poll that listed it.
 	visitedDuring, listedBy int
-	// listedInCall reports a listing that its present call may not account for.
-	listedInCall bool
+}
 
-	// setbacks counts the calls in a row that failed, found it locked, or found
-	// that this node cannot serve it.
-	setbacks int
-	// alone reports a call that failed with it in, so that it may be the cause.
-	alone bool
-	// locked reports that its last call left it out.
-	locked bool
-	// problem is what Health says about it.
-	problem error
+// unsaved is an endpoint's results that no call has yet.
+type unsaved struct {
+	results []queue.Result
+	// since is zero unless the endpoint is in the tracker's list of those with results.
+	since time.Time
+	// rules are those that the last was claimed under.
+	rules *queue.Rules
+}
+
+// enterCall hands the endpoint's results to a call.
+func (t *tracked) enterCall() []queue.Result {
+	results := t.unsaved.results
+	t.phase, t.unsaved.results = inCall, nil
+	return results
+}
+
+// isolate gives the endpoint calls of its own, where it can only fail by itself.
+func (t *tracked) isolate() { t.standing = isolated }
+
+// lockOut notes that a call left the endpoint out. One that is isolated stays so.
+func (t *tracked) lockOut() {
+	if t.standing == trusted || t.setbacks >= skipsBeforeWaiting {
+		t.standing = lockedOut
+	}
+}
+
+// trust lets the endpoint share calls again.
+func (t *tracked) trust() { t.standing = trusted }
+
+// setBack counts a setback, and returns how long to wait after it.
+func (t *tracked) setBack(b backoffRange) time.Duration {
+	t.setbacks++
+	return b.after(t.setbacks - 1)
+}
+
+// servable reports whether this node could do anything about the endpoint's work.
+func (t *tracked) servable(now time.Time) bool {
+	return (t.want.Unsendable == nil || t.want.Backlog) && (t.faults == 0 || !t.claimAt.After(now))
+}
+
+// problem is what Health says about an endpoint.
+type problem struct {
+	err error
+	// until is zero for one that ends with the work that showed it.
+	until time.Time
 }
 
 // tracker holds the tracked endpoints, and the lists that they are in.
 type tracker struct {
-	byKey     map[store.Key]*tracked
-	waiting   queue.WaitList[*tracked]
-	unsaved   []*tracked
-	throttled []*tracked
-	troubled  map[*tracked]bool
+	byKey   map[store.Key]*tracked
+	waiting queue.WaitList[*tracked]
+	// quiet holds those that Wake has just named, of tenants that had nothing under way.
+	quiet   []*tracked
+	unsaved []*tracked
+	// throttled holds those that claim nothing until their hooks have caught up.
+	throttled map[*tracked]bool
+	problems  map[*tracked]problem
+
 	// results counts the results of all of them, and resting those that rest.
 	results, resting int
 	forgotAt         time.Time
+}
+
+func newTracker() tracker {
+	return tracker{byKey: map[store.Key]*tracked{}, throttled: map[*tracked]bool{}, problems: map[*tracked]problem{}}
 }
 
 func (ts *tracker) track(key store.Key) *tracked {
@@ -74,12 +143,23 @@ func (ts *tracker) track(key store.Key) *tracked {
 	return t
 }
 
-func (ts *tracker) setProblem(t *tracked, problem error) {
-	if t.problem = problem; problem != nil {
-		ts.troubled[t] = true
-	} else {
-		delete(ts.troubled, t)
+// setProblem records how an endpoint's last call went. Nil leaves a fault of the
+// sender's standing, which only a request can show to be over.
+func (ts *tracker) setProblem(t *tracked, err error) {
+	switch {
+	case err != nil:
+		ts.problems[t] = problem{err: err}
+	case len(ts.problems) > 0 && ts.problems[t].until.IsZero():
+		delete(ts.problems, t)
 	}
+}
+
+// endProblems drops the problems that have not been seen again, and those whose work
+// the given poll did not list, since another node may have done it.
+func (ts *tracker) endProblems(now time.Time, poll int) {
+	maps.DeleteFunc(ts.problems, func(t *tracked, p problem) bool {
+		return !p.until.After(now) && t.listedBy != poll && len(t.unsaved.results) == 0
+	})
 }
 
 // forgetIdle drops the endpoints about which there is nothing to remember.
@@ -88,22 +168,33 @@ func (ts *tracker) forgetIdle(now time.Time) {
 		return
 	}
 	ts.forgotAt = now
-	for key, t := range ts.byKey {
-		inUse := t.due || t.running > 0 || t.unsaved || len(t.results) > 0 || t.inCall || t.resting || t.throttled || t.problem != nil
-		if !inUse && t.history.Stale(now) {
-			delete(ts.byKey, key)
-		}
+	maps.DeleteFunc(ts.byKey, func(_ store.Key, t *tracked) bool {
+		_, troubled := ts.problems[t]
+		busy := t.phase != idle || t.work == due || t.running > 0 || !t.unsaved.since.IsZero() || t.claimAt.After(now)
+		return !busy && !troubled && !ts.throttled[t] && t.history.Stale(now)
+	})
+}
+
+// markDue notes that an endpoint has work. If this node is not to claim for it yet, a
+// later poll finds whatever is left.
+func (s *scheduler) markDue(t *tracked) {
+	if t.claimAt.After(s.now) {
+		s.pollBy(t.claimAt)
+		return
 	}
+	t.work = due
+	s.place(t)
 }
 
 // place puts an endpoint in the lists that its state calls for, and takes it out of
 // the wait list if it no longer belongs there. Call it after each change of state.
 func (s *scheduler) place(t *tracked) {
 	ts := &s.endpoints
-	if len(t.results) > 0 && !t.unsaved {
-		t.unsaved, ts.unsaved = true, append(ts.unsaved, t)
+	if len(t.unsaved.results) > 0 && t.unsaved.since.IsZero() {
+		t.unsaved.since = s.now
+		ts.unsaved = append(ts.unsaved, t)
 	}
-	speed, waits := t.history.Speed(s.now), t.due && !t.resting && !t.throttled
+	speed, waits := t.history.Speed(s.now), t.work == due && t.phase != resting && !ts.throttled[t]
 	if t.waiter != nil && (!waits || t.waiter.Speed() != speed) {
 		ts.waiting.Remove(t.waiter)
 		t.waiter = nil
@@ -113,19 +204,19 @@ func (s *scheduler) place(t *tracked) {
 	}
 }
 
-// rest leaves an endpoint alone after a setback: for first, doubled for each earlier
-// setback in a row, up to longest.
-func (s *scheduler) rest(t *tracked, first, longest time.Duration) {
-	wait := min(first<<min(t.setbacks, 16), longest)
-	t.setbacks++
-	s.restFor(wait, t)
+// leaveAlone has this node claim nothing for an endpoint for a while. Its results are
+// still saved.
+func (s *scheduler) leaveAlone(t *tracked, wait time.Duration) {
+	t.claimAt = s.now.Add(wait)
+	t.work = none
+	s.pollBy(t.claimAt)
 }
 
-// restFor keeps endpoints out of calls for a while.
-func (s *scheduler) restFor(wait time.Duration, endpoints ...*tracked) {
+// rest keeps endpoints out of calls for a while.
+func (s *scheduler) rest(wait time.Duration, endpoints ...*tracked) {
 	s.endpoints.resting += len(endpoints)
 	for _, t := range endpoints {
-		t.resting = true
+		t.phase = resting
 		s.place(t)
 	}
 	time.AfterFunc(wait, func() {
@@ -139,22 +230,17 @@ func (s *scheduler) restFor(wait time.Duration, endpoints ...*tracked) {
 func (s *scheduler) endRest(endpoints []*tracked) {
 	s.endpoints.resting -= len(endpoints)
 	for _, t := range endpoints {
-		t.resting = false
+		t.phase = idle
 		s.place(t)
 	}
 }
 
-// throttle stops an endpoint's claims while its hooks are too far behind.
-func (s *scheduler) throttle(t *tracked) {
-	if !t.throttled && s.hooks.behind(t.key) {
-		t.throttled, s.endpoints.throttled = true, append(s.endpoints.throttled, t)
-	}
-}
-
+// unthrottle lets the endpoints whose hooks have caught up claim again.
 func (s *scheduler) unthrottle() {
-	s.endpoints.throttled = slices.DeleteFunc(s.endpoints.throttled, func(t *tracked) bool {
-		t.throttled = s.hooks.behind(t.key)
-		s.place(t)
-		return !t.throttled
-	})
+	for t := range s.endpoints.throttled {
+		if !s.hooks.behind(t.key) {
+			delete(s.endpoints.throttled, t)
+			s.place(t)
+		}
+	}
 }

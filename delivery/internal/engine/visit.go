@@ -5,9 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/endpoint"
-	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 
@@ -15,46 +14,49 @@ import (
 // until the store has committed.
 type visit struct {
 	queue.Visit
-	record *endpoint.Record
 	// local is this node's time at about Now.
 	local  time.Time
 	claims []queue.Claim
 	want   queue.Want
-	// keyUnknown reports that the endpoint is sealed with a key that may be lost.
-	keyUnknown bool
+	// awaitsKey reports that the endpoint is sealed with a key that may be lost.
+	awaitsKey bool
 }
+
+// toLocal moves a time from the store's clock to this node's.
+func (v *visit) toLocal(t time.Time) time.Time { return v.local.Add(t.Sub(v.Now)) }
 
 // visitAll is the store's callback. It changes nothing but the call, so the store
 // may run it again.
 func (c *call) visitAll(cfg *Config, lease int64, now time.Time, views []store.View) []store.Change {
 	local := time.Now()
-	canSend := func(d *extra.Delivery) error {
-		_, err := cfg.Rules(d.Contract, "")
-		return cmp.Or(err, endpoint.CheckFeatures(d.Requires))
+	canSend := func(contract string) error {
+		_, err := cfg.Sender.Rules(contract, "")
+		return err
 	}
 	visits, changes := make([]visit, len(views)), make([]store.Change, len(views))
 	next := 0
 	for i := range c.members {
 		m := &c.members[i]
-		if m.visit = nil; next == len(views) || views[next].Endpoint.Key() != m.target.Key {
+		m.visit = nil
+		if next == len(views) || views[next].Endpoint.Key() != m.target.Key {
 			continue
 		}
-		record := cfg.Endpoints.Read(&views[next].Endpoint)
+		r := cfg.Endpoints.Read(&views[next].Endpoint)
 		m.visit = &visits[next]
 		*m.visit = visit{
-			Visit:  queue.Visit{Now: now, View: &views[next], State: record.State, URL: record.Credentials.URL, CanSend: canSend},
-			record: record, local: local, keyUnknown: undecided(record, c.lostKeys),
+			Visit: queue.Visit{Now: now, View: &views[next], Record: r, CanSend: canSend, RecordsNotices: c.policy.RecordsNotices(now)},
+			local: local, awaitsKey: awaitsKey(r, c.lostKeys),
 		}
-		changes[next] = m.visit.decide(cfg, m, lease)
+		changes[next] = m.visit.decide(cfg.Sender, c.policy, m, lease)
 		next++
 	}
 	return changes
 }
 
 // decide saves a member's results, and claims within its budget.
-func (v *visit) decide(cfg *Config, m *member, lease int64) store.Change {
-	var lacking error
-	if v.Rules, lacking = rulesFor(cfg, v.record, v.View); lacking != nil {
+func (v *visit) decide(sender Sender, policy *record.Policy, m *member, lease int64) store.Change {
+	lacking := v.chooseRules(sender, policy)
+	if lacking != nil {
 		v.want.Unsendable = lacking
 		if len(m.results) == 0 {
 			return store.Change{Endpoint: v.View.Endpoint}
@@ -62,38 +64,25 @@ func (v *visit) decide(cfg *Config, m *member, lease int64) store.Change {
 		v.Rules = m.rules
 	}
 	v.Settle(m.results, v.local, lacking == nil)
-	if m.target.Due > 0 && lacking == nil && !v.keyUnknown {
-		if v.record.Err != nil {
-			v.Unreadable = endpoint.ErrUnreadable.Error()
-		}
+	if m.target.Due > 0 && lacking == nil && !v.awaitsKey {
 		v.claims, v.want = v.Claim(m.target, m.budget, lease)
 	}
-	return v.Change(v.encodeState())
-}
-
-// encodeState encodes no more of the record than the visit has changed.
-func (v *visit) encodeState() []byte {
-	switch {
-	case v.Noticed:
-		return extra.Encode(v.View.Endpoint.Extra, v.State)
-	case v.State.Pace != v.record.State.Pace:
-		return v.record.EncodeWithPace(v.State.Pace)
-	}
-	return v.View.Endpoint.Extra
+	return v.Change()
 }
 
 var errTenantRecord = errors.New("its tenant's settings cannot be read")
 
-// rulesFor returns an endpoint's rules, or why this node must leave it to another.
-// Any node can end the deliveries of an endpoint that is closed.
-func rulesFor(cfg *Config, record *endpoint.Record, view *store.View) (*queue.Rules, error) {
-	tenant, errTenant := extra.Decode[extra.Tenant](view.Settings.Extra)
+// chooseRules sets the endpoint's rules, and returns why this node must leave it to
+// another, if so. Any node can end the deliveries of an endpoint that is closed.
+func (v *visit) chooseRules(sender Sender, policy *record.Policy) (lacking error) {
+	tenant, errTenant := record.Decode[record.Tenant](v.View.Settings.Extra)
 	if errTenant != nil {
 		errTenant = errTenantRecord
 	}
-	rules, err := cfg.Rules(record.State.Contract, tenant.Plan)
-	if queue.Closed(&view.Endpoint, view.Settings) != "" {
-		return rules, nil
+	v.Expiry = policy.Expiry(v.Now, tenant.Plan)
+	v.Rules, lacking = sender.Rules(v.Record.Setup.Contract, tenant.Plan)
+	if _, closed := queue.Closed(&v.View.Endpoint, v.View.Settings); closed {
+		return nil
 	}
-	return rules, cmp.Or(errTenant, err, endpoint.CheckFeatures(record.State.Requires), endpoint.CheckFeatures(tenant.Requires))
+	return cmp.Or(errTenant, lacking)
 }

@@ -5,6 +5,7 @@ package guard
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -20,6 +21,14 @@ type Guard struct {
 type Refusal struct {
 	// Reason is the kind of address, such as "a loopback address".
 	Reason string
+
+	// addrs are all of the host's, each of which was refused.
+	addrs []netip.Addr
+}
+
+// Admits reports whether g allows a destination that another guard has refused.
+func (g Guard) Admits(r *Refusal) bool {
+	return slices.ContainsFunc(r.addrs, func(a netip.Addr) bool { return g.CheckAddr(a) == nil })
 }
 
 func (r *Refusal) Error() string {
@@ -52,7 +61,7 @@ func (g Guard) CheckAddr(a netip.Addr) error {
 		}
 	}
 	if reason := whyNotPublic(a); reason != "" {
-		return &Refusal{Reason: reason}
+		return &Refusal{Reason: reason, addrs: []netip.Addr{a}}
 	}
 	return nil
 }
@@ -61,16 +70,13 @@ func (g Guard) CheckAddr(a netip.Addr) error {
 // If it refuses them all, it returns the first *Refusal.
 func (g Guard) Allowed(addrs []netip.Addr) ([]netip.Addr, error) {
 	var allowed []netip.Addr
-	var refusal error
 	for _, a := range addrs {
-		if err := g.CheckAddr(a); err == nil {
+		if g.CheckAddr(a) == nil {
 			allowed = append(allowed, a)
-		} else if refusal == nil {
-			refusal = err
 		}
 	}
-	if len(allowed) == 0 {
-		return nil, refusal
+	if len(allowed) == 0 && len(addrs) > 0 {
+		return nil, &Refusal{Reason: whyNotPublic(carried(addrs[0].WithZone(""))), addrs: addrs}
 	}
 	return allowed, nil
 }

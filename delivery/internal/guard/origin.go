@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/outhook/outhook/delivery/internal/scrub"
 )
 
 // An Origin is a URL's scheme, host and port, in a form that compares with ==.
@@ -60,4 +62,13 @@ func HostHeader(u *url.URL) string {
 		return host
 	}
 	return host + ":" + strconv.Itoa(int(port))
+}
+
+// PublicPart returns the part of a URL that is not secret.
+func PublicPart(raw string) string {
+	u, err := url.Parse(strings.TrimSpace(raw))
+	if err != nil || u.Host == "" {
+		return scrub.Redacted
+	}
+	return u.Scheme + "://" + u.Host
 }

@@ -65,11 +65,17 @@ var (
 	URLNeedsEscape = declare("url_needs_escape") // a space, or another character to percent-encode
 	URLHasUser     = declare("url_has_user")     // a token URL with a user name in it
 
+	// PullEndpoint is something that only an endpoint with a URL can have or do.
+	PullEndpoint = declare("pull_endpoint")
+	// NotPullEndpoint is a pull from an endpoint that has a URL.
+	NotPullEndpoint = declare("not_pull_endpoint")
+
 	// ClientSecretNeeded asks for the client secret again, as the token URL has changed.
 	ClientSecretNeeded = declare("client_secret_needed")
 
 	CertificateUnreadable = declare("certificate_unreadable")
 	CertificateExpired    = declare("certificate_expired") // Value, the date
+	CertificateNeedsHTTPS = declare("certificate_needs_https")
 	KeyUnreadable         = declare("key_unreadable")
 	KeyEncrypted          = declare("key_encrypted")
 	KeyMismatch           = declare("key_mismatch")

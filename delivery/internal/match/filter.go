@@ -3,6 +3,8 @@ package match
 import (
 	"slices"
 	"strings"
+
+	"github.com/outhook/outhook/store"
 )
 
 // A Filter decides which labels an endpoint wants. Labels seldom repeat, so its
@@ -50,10 +52,10 @@ func NewFilter(accepted map[string][]string) Filter {
 func Searches(value string) int { return max(0, strings.Count(value, "*")-1) }
 
 // Matches reports whether labels has an accepted value for every label of f.
-func (f Filter) Matches(labels map[string]string) bool {
+func (f Filter) Matches(labels []store.Label) bool {
 	for i := range f {
-		value, ok := labels[f[i].name]
-		if !ok || !f[i].accepts(value) {
+		accepted := func(l store.Label) bool { return l.Name == f[i].name && f[i].accepts(l.Value) }
+		if !slices.ContainsFunc(labels, accepted) {
 			return false
 		}
 	}
@@ -70,12 +72,7 @@ func (c *condition) accepts(value string) bool {
 	})
 }
 
-// Labels reports whether labels has every one of wanted, with exactly its value.
-func Labels(wanted, labels map[string]string) bool {
-	for name, value := range wanted {
-		if got, ok := labels[name]; !ok || got != value {
-			return false
-		}
-	}
-	return true
+// Labels reports whether labels has every one of wanted.
+func Labels(wanted, labels []store.Label) bool {
+	return !slices.ContainsFunc(wanted, func(l store.Label) bool { return !slices.Contains(labels, l) })
 }

@@ -2,10 +2,12 @@ package queue
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 
@@ -20,7 +22,7 @@ const deepLoad = 500
 // Claim is a delivery that has just been leased.
 type Claim struct {
 	store.Delivery
-	State extra.Delivery
+	State record.Delivery
 	// WasDue is when it fell due; its DueAt is now the end of the lease.
 	WasDue time.Time
 }
@@ -41,41 +43,37 @@ type Want struct {
 	Unsendable error
 }
 
-// Claim leases due deliveries, as far as the endpoint's state and the budget
-// allow, or ends them if the endpoint is closed. Loaded is the target that the
-// view was loaded for.
+// Claim leases due deliveries, as far as the endpoint's state and the budget allow,
+// or ends those that will never be sent. Loaded is the target that the view was
+// loaded for.
 func (v *Visit) Claim(loaded store.Target, budget Budget, lease int64) ([]Claim, Want) {
 	due := v.due(loaded)
-	want := Want{MaxInFlight: v.limit(), Backlog: len(v.View.Due) == loaded.Due}
-	if reason := v.closed(); reason != "" {
+	want := Want{MaxInFlight: v.limit(), Backlog: len(v.View.Due) == loaded.Due || v.View.Incomplete}
+	if why, ended := v.ending(); ended {
 		for _, d := range due {
-			v.kill(d, reason, &want)
+			v.kill(d, why, &want)
 		}
 		want.Due = deepLoad
 		return nil, want
 	}
-
+	if v.parked() {
+		return nil, v.expire(loaded, want)
+	}
 	room := min(v.room(), budget.Workers)
 	// Probes alternate between the two ends of the queue, so that a run of
 	// events that the receiver rejects does not hold up good ones.
-	if want.Newest = v.probesNewest(); room <= 0 || want.Newest != loaded.Newest {
-		want.Backlog = len(due) > 0
+	want.Newest = v.probesNewest()
+	if room <= 0 || want.Newest != loaded.Newest {
+		want.Backlog = len(due) > 0 || v.View.Incomplete
 		return nil, want
 	}
-
 	claims, passed := make([]Claim, 0, min(room, len(due))), 0
 	for _, d := range due {
-		state, err := extra.Decode[extra.Delivery](d.Extra)
-		if err != nil {
-			v.kill(d, "the delivery's record cannot be read", &want)
+		state, ours := v.stateOf(d, &want)
+		if !ours {
 			continue
 		}
-		if state.Generation != v.State.Generation {
-			v.kill(d, reasonDeleted, &want)
-			want.Due = deepLoad
-			continue
-		}
-		if err := v.canSend(&state); err != nil {
+		if err := v.canSend(state.Contract); err != nil {
 			want.Unsendable, want.Due = err, deepLoad
 			passed++
 			continue
@@ -89,13 +87,68 @@ func (v *Visit) Claim(loaded store.Target, budget Budget, lease int64) ([]Claim,
 		claims = append(claims, v.lease(d, state, lease))
 	}
 	if passed == len(due) && (loaded.Due >= deepLoad || len(due) < loaded.Due) {
-		want.Backlog = false // another visit would find no more
+		want.Backlog = v.View.Incomplete // or else another visit would find no more
 	}
 	if !want.Backlog {
 		want.Bytes = 0
 	}
 	want.Newest = v.probesNewest()
 	return claims, want
+}
+
+// ending says why all of the endpoint's due deliveries end, if they do. A pause keeps
+// the queue of one whose secrets cannot be read, so that they can be repaired.
+func (v *Visit) ending() (why Ending, ended bool) {
+	why, ended = Closed(&v.change.Endpoint, v.View.Settings)
+	if !ended && v.Record.Err != nil && !v.change.Endpoint.Paused {
+		return Ending{store.CauseSender, record.ErrUnreadable.Error()}, true
+	}
+	return why, ended
+}
+
+// expire ends the deliveries that have waited too long for a parked endpoint, and
+// finds out when the next will have.
+func (v *Visit) expire(loaded store.Target, want Want) Want {
+	if loaded.Newest {
+		return Want{MaxInFlight: want.MaxInFlight, Backlog: true}
+	}
+	oldest := v.Now
+	for _, d := range v.View.Due {
+		if _, ours := v.stateOf(d, &want); !ours {
+			continue
+		}
+		if v.Now.Sub(d.DueAt) < v.Expiry {
+			oldest, want.Backlog = d.DueAt, false
+			break
+		}
+		why := Ending{store.CauseExpired, fmt.Sprintf("expired: it waited for its endpoint for %d days", v.Expiry/(24*time.Hour))}
+		v.kill(d, why, &want)
+		v.noticeDead(&v.Dead[len(v.Dead)-1])
+		want.Due = deepLoad
+	}
+	uncovered := slices.ContainsFunc(v.Dead, func(d store.Delivery) bool { return d.OrderingKey != "" })
+	want.Backlog = want.Backlog || uncovered || v.View.Incomplete
+	if !want.Backlog {
+		// The policy may shorten meanwhile, so no wait is longer than its grace.
+		v.parkedUntil = Earlier(oldest.Add(v.Expiry), v.Now.Add(record.Grace))
+	}
+	return want
+}
+
+// stateOf decodes a due delivery's state. It ends the delivery, and reports false, if
+// that is damaged or belongs to a deleted endpoint.
+func (v *Visit) stateOf(d store.Delivery, want *Want) (state record.Delivery, ours bool) {
+	state, err := v.Record.DecodeDelivery(d.Extra)
+	switch {
+	case err != nil:
+		v.kill(d, Ending{store.CauseSender, "the delivery's record cannot be read"}, want)
+	case state.Generation != v.Record.Setup.Generation && !errors.Is(v.Record.Err, record.ErrUnreadable):
+		v.kill(d, Deleted, want)
+		want.Due = deepLoad
+	default:
+		ours = true
+	}
+	return state, ours
 }
 
 // due returns the deliveries that may be claimed, longest due first: those that
@@ -119,30 +172,27 @@ func (v *Visit) due(loaded store.Target) []store.Delivery {
 	return due
 }
 
-func (v *Visit) probesNewest() bool { return v.probing() && v.State.Probes%2 == 1 }
+func (v *Visit) probesNewest() bool { return v.probing() && v.pace.Probes%2 == 1 }
 
-func (v *Visit) canSend(state *extra.Delivery) error {
+func (v *Visit) canSend(contract string) error {
 	if v.CanSend == nil {
 		return nil
 	}
-	return v.CanSend(state)
+	return v.CanSend(contract)
 }
 
 // kill ends a delivery unsent, which may make the next of its key eligible.
-func (v *Visit) kill(d store.Delivery, reason string, want *Want) {
-	v.served = true
+func (v *Visit) kill(d store.Delivery, why Ending, want *Want) {
 	want.Backlog = want.Backlog || d.OrderingKey != ""
-	d.LastError = reason
-	v.write(&d, store.StatusDead, v.Now)
+	v.end(&d, store.StatusDead, why)
 }
 
-func (v *Visit) lease(d store.Delivery, state extra.Delivery, lease int64) Claim {
-	v.served = true
+func (v *Visit) lease(d store.Delivery, state record.Delivery, lease int64) Claim {
 	if v.probing() {
-		v.State.Probes++
+		v.pace.Probes++
 	}
 	if v.RateLimit() > 0 {
-		v.State.RateAt = v.State.RateAt.Add(v.interval())
+		v.pace.RateAt = v.pace.RateAt.Add(v.interval())
 	}
 	wasDue := d.DueAt
 	d.Lease = lease
@@ -158,3 +208,6 @@ func (v *Visit) addLease(end time.Time) {
 	}
 	v.live++
 }
+
+// FailingSince is when the endpoint's present run of failures began, or zero.
+func (v *Visit) FailingSince() time.Time { return v.pace.FailingSince }

@@ -1,10 +1,9 @@
 package queue
 
 import (
-	"slices"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 
@@ -25,44 +24,53 @@ const (
 	maxNotices    = 100
 )
 
-func (v *Visit) recordsNotices() bool {
-	return v.Rules.Notices && v.change.Endpoint.DeletedAt.IsZero()
+// openNotices returns the endpoint's notices, or nil if none are to be recorded.
+func (v *Visit) openNotices() *record.Notices {
+	if v.notices == nil && v.RecordsNotices && v.change.Endpoint.DeletedAt.IsZero() {
+		v.notices = new(record.NoticesOf(&v.View.Endpoint))
+	}
+	return v.notices
 }
 
 func (v *Visit) noticeFailing(reason string, failingFor time.Duration) {
-	n := &v.State.Notices
-	if v.recordsNotices() && v.change.Endpoint.Failures >= failingCount && failingFor >= failingTime && !n.FailingSince.Equal(v.State.FailingSince) {
-		n.FailingSince, n.Unwell = v.State.FailingSince, true
-		v.addNotice(extra.Notice{Kind: NoticeFailing, Reason: reason})
+	if v.change.Endpoint.Failures < failingCount || failingFor < failingTime {
+		return
+	}
+	if n := v.openNotices(); n != nil && !n.FailingSince.Equal(v.pace.FailingSince) {
+		n.FailingSince, n.Unwell = v.pace.FailingSince, true
+		v.addNotice(record.Notice{Kind: NoticeFailing, Reason: reason})
 	}
 }
 
 func (v *Visit) noticeDisabled() {
-	if v.recordsNotices() {
-		v.State.Notices.Unwell = true
-		v.addNotice(extra.Notice{Kind: NoticeDisabled, Reason: v.change.Endpoint.DisabledReason})
+	if n := v.openNotices(); n != nil {
+		n.Unwell = true
+		v.addNotice(record.Notice{Kind: NoticeDisabled, Reason: v.change.Endpoint.DisabledReason})
 	}
 }
 
 func (v *Visit) noticeSuccess() {
-	if n := &v.State.Notices; v.recordsNotices() && n.Unwell {
+	if len(v.View.Endpoint.Notices) == 0 && !v.Noticed {
+		return
+	}
+	if n := v.openNotices(); n != nil && n.Unwell {
 		n.Unwell = false
-		v.addNotice(extra.Notice{Kind: NoticeRecovered})
+		v.addNotice(record.Notice{Kind: NoticeRecovered})
 	}
 }
 
 func (v *Visit) noticeDead(d *store.Delivery) {
-	if n := &v.State.Notices; v.recordsNotices() && v.Now.Sub(n.DeadAt) >= deadNoticeGap {
+	if n := v.openNotices(); n != nil && v.Now.Sub(n.DeadAt).Abs() >= deadNoticeGap {
 		n.DeadAt = v.Now.UTC()
-		v.addNotice(extra.Notice{Kind: NoticeDead, Reason: d.LastError, DeliveryID: d.ID})
+		v.addNotice(record.Notice{Kind: NoticeDead, Reason: d.LastError, DeliveryID: d.ID})
 	}
 }
 
-func (v *Visit) addNotice(notice extra.Notice) {
-	n := &v.State.Notices
+func (v *Visit) addNotice(notice record.Notice) {
+	n := v.notices
 	n.Last++
 	notice.Number, notice.At = n.Last, v.Now.UTC()
-	n.Waiting = append(slices.Clip(n.Waiting), notice) // the record's array is shared
+	n.Waiting = append(n.Waiting, notice)
 	if excess := len(n.Waiting) - maxNotices; excess > 0 {
 		v.Dropped, n.Waiting = append(v.Dropped, n.Waiting[:excess]...), n.Waiting[excess:]
 	}

@@ -3,6 +3,8 @@ package queue
 import (
 	"cmp"
 	"time"
+
+	"github.com/outhook/outhook/delivery/internal/record"
 )
 
 func (v *Visit) probing() bool {
@@ -11,8 +13,9 @@ func (v *Visit) probing() bool {
 
 // maxInFlight is the endpoint's cap on requests in flight.
 func (v *Visit) maxInFlight() int {
-	limit := cmp.Or(v.State.MaxInFlight, v.Rules.MaxInFlight)
-	if v.State.AppMaxInFlight == 0 && v.Rules.PlanMaxInFlight > 0 {
+	setup := &v.Record.Setup
+	limit := cmp.Or(setup.MaxInFlight, v.Rules.MaxInFlight)
+	if setup.AppMaxInFlight == 0 && v.Rules.PlanMaxInFlight > 0 {
 		return min(limit, v.Rules.PlanMaxInFlight)
 	}
 	return limit
@@ -20,10 +23,11 @@ func (v *Visit) maxInFlight() int {
 
 // RateLimit is the endpoint's limit in requests a second, or 0 for none.
 func (v *Visit) RateLimit() float64 {
-	if plan := v.Rules.PlanRateLimit; v.State.AppRateLimit == 0 && plan > 0 {
-		return min(cmp.Or(v.State.RateLimit, plan), plan)
+	setup := &v.Record.Setup
+	if plan := v.Rules.PlanRateLimit; setup.AppRateLimit == 0 && plan > 0 {
+		return min(cmp.Or(setup.RateLimit, plan), plan)
 	}
-	return v.State.RateLimit
+	return setup.RateLimit
 }
 
 // limit is how many requests may be in flight now.
@@ -41,23 +45,25 @@ func (v *Visit) room() int {
 	}
 	room := v.limit() - v.live
 	if v.RateLimit() > 0 {
-		room = min(room, int(v.Now.Sub(v.State.RateAt)/v.interval()))
+		room = min(room, int(v.Now.Sub(v.pace.RateAt)/v.interval()))
 	}
 	return room
 }
 
-// Opens is when the next request may start, if no result comes first. A closed
-// endpoint is always open to a visit, which ends its deliveries.
+// Opens is when a visit can next do something with a delivery that is due, if no
+// result comes first. A closed endpoint is always open to one, which ends them.
 func (v *Visit) Opens() time.Time {
 	switch {
-	case v.closed() != "":
+	case v.closed():
 		return v.Now
-	case v.change.Endpoint.Paused || v.State.Unverified || v.live >= v.limit():
-		return Never
+	case v.parked():
+		return v.parkedUntil
+	case v.live >= v.limit():
+		return record.Never
 	}
-	at := v.State.HoldUntil
+	at := v.pace.HoldUntil
 	if v.probing() {
-		at = Later(at, v.State.ProbeAt)
+		at = Later(at, v.pace.ProbeAt)
 	}
 	if v.RateLimit() > 0 {
 		at = Later(at, v.NextToken())
@@ -65,25 +71,22 @@ func (v *Visit) Opens() time.Time {
 	return at
 }
 
-// notBefore sends an endpoint that was served to the back of the ready list,
-// keeps the place of one that was not, and never sleeps through a lease's end.
+// notBefore never sleeps through a lease's end. It is zero for an endpoint that is
+// open, so that most visits leave its turn as it is.
 func (v *Visit) notBefore() time.Time {
-	at := v.Now
-	if !v.served {
-		at = Earlier(at, v.View.Endpoint.NotBefore)
-	}
-	if opens := v.Opens(); opens.After(v.Now) {
-		at = opens
-	}
+	at := v.Opens()
 	if v.live > 0 {
 		at = Earlier(at, v.firstExpiry)
+	}
+	if !at.After(v.Now) {
+		return time.Time{}
 	}
 	return Ceil(at)
 }
 
 // NextToken is when the rate limit, which the endpoint must have, lets the
 // next request start.
-func (v *Visit) NextToken() time.Time { return Ceil(v.State.RateAt.Add(v.interval())) }
+func (v *Visit) NextToken() time.Time { return Ceil(v.pace.RateAt.Add(v.interval())) }
 
 // interval is the time that one token of the rate limit takes to accrue.
 func (v *Visit) interval() time.Duration {
@@ -96,11 +99,13 @@ func (v *Visit) interval() time.Duration {
 // its rate. So in any T seconds at most rate × T plus the cap start, and at most
 // one more than that arrives.
 func (v *Visit) fillBucket() {
+	// These two are further ahead only if the clock has stepped back.
+	v.pace.ProbeAt = Earlier(v.pace.ProbeAt, Ceil(v.Now.Add(v.Rules.MaxPause)))
+	v.pace.RateAt = Earlier(v.pace.RateAt, v.Now)
 	rate := v.RateLimit()
 	if rate <= 0 {
 		return
 	}
-	tokens := max(1, min(v.maxInFlight()-len(v.View.InFlight), int(rate/10)))
-	emptyAt := Earlier(v.State.RateAt, v.Now) // it is later only if the clock has stepped back
-	v.State.RateAt = Later(emptyAt, v.Now.Add(-time.Duration(tokens)*v.interval())).UTC()
+	tokens := max(1, min(v.maxInFlight()-len(v.View.Leases), int(rate/10)))
+	v.pace.RateAt = Later(v.pace.RateAt, v.Now.Add(-time.Duration(tokens)*v.interval())).UTC()
 }

@@ -1,43 +1,56 @@
 package queue
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 )
 
-// Blame says whose fault a failure was.
-type Blame int
+// Outcome says what became of a claim, and so who answers for a failure.
+type Outcome int
 
 const (
-	// Receiver failures count against the endpoint.
-	Receiver Blame = iota
-	// Sender failures, such as a signer's, are retried on the usual schedule
-	// but do not count against the endpoint.
-	Sender
-	// Interrupted attempts, by a crash or a shutdown, are also due at once.
+	// Attempted spends an attempt, and a failure counts against the endpoint.
+	Attempted Outcome = iota
+	// Excused spends an attempt, but a failure says nothing about the endpoint.
+	Excused
+	// Interrupted, by a crash or a shutdown, is excused and also due again at once.
 	Interrupted
+	// Deferred met a fault of the sender's. It spends nothing, and is due again soon.
+	Deferred
+	// Undecided is a last attempt that may have met one. It is tried again like a deferred one.
+	Undecided
+	// Unsent gives the claim back as it was.
+	Unsent
+	// Declined ends the delivery as cancelled, at its envelope's wish.
+	Declined
+)
+
+// A deferred delivery waits for a tenth of its age, within these bounds.
+const (
+	shortestDeferral = time.Second
+	longestDeferral  = time.Minute
 )
 
 // Result is what became of a claim.
 type Result struct {
-	Seq, Lease int64
-	// Unsent gives the claim back unspent, due at DueAt as before.
-	Unsent bool
-	DueAt  time.Time
-
+	Claim   *Claim
+	Outcome Outcome
 	// URL is the endpoint's, as it was at the claim.
 	URL        string
 	Class      retrypolicy.Class
-	Blame      Blame
 	Status     int
 	RetryAfter string
 	Error      string
-	Response   []byte
+	Cause      store.Cause
+	// Silent reports a failure with no sign that the receiver's side was reached.
+	Silent   bool
+	Response []byte
+	// BodySum is zero if no body was made.
+	BodySum uint32
 	// Started is on the worker's clock.
 	Started  time.Time
 	Duration time.Duration
@@ -45,12 +58,30 @@ type Result struct {
 	Random float64
 }
 
-// Decide applies the retry policy to a failed result.
-func (r *Result) Decide(policy retrypolicy.Policy, attempt int, spent extra.Delivery) retrypolicy.Decision {
+// Decide applies the retry policy to a failed result, at now on the store's clock.
+func (r *Result) Decide(policy retrypolicy.Policy, now time.Time) retrypolicy.Decision {
+	return r.decide(policy, r.spend(now), now)
+}
+
+// spend returns the delivery's state after this failure, which ended at end.
+func (r *Result) spend(end time.Time) record.Delivery {
+	spent := r.Claim.State
+	if r.Class == retrypolicy.Permanent {
+		spent.Permanent++
+	}
+	if spent.FirstAttempt.IsZero() {
+		spent.FirstAttempt = end.Add(-r.Duration).UTC()
+	}
+	return spent
+}
+
+func (r *Result) decide(policy retrypolicy.Policy, spent record.Delivery, end time.Time) retrypolicy.Decision {
+	// A Retry-After date is read on the worker's clock, so the window's start is moved there too.
+	localEnd := r.Started.Add(r.Duration)
 	return policy.Decide(retrypolicy.Failure{
 		Class: r.Class, Status: r.Status, RetryAfter: r.RetryAfter,
-		Attempt: attempt, Permanent: spent.Permanent, First: spent.FirstAttempt,
-	}, r.Started.Add(r.Duration), r.Random)
+		Attempt: r.Claim.Attempts, Permanent: spent.Permanent, First: localEnd.Add(spent.FirstAttempt.Sub(end)),
+	}, localEnd, r.Random)
 }
 
 // Settle applies results in order. A result whose lease was taken over changes
@@ -60,129 +91,112 @@ func (r *Result) Decide(policy retrypolicy.Policy, attempt int, spent extra.Deli
 // If writeOff is set, it then counts each lease that has expired as an attempt. A
 // node that lacks the endpoint's rules leaves that to another.
 func (v *Visit) Settle(results []Result, local time.Time, writeOff bool) {
-	v.change = store.Change{Endpoint: v.View.Endpoint}
+	v.begin()
 	v.fillBucket()
+	// Logged points into these, so they must not move.
+	ending := len(results) + len(v.View.Expired)
+	v.change.Deliveries = make([]store.Delivery, 0, ending+len(v.View.Due))
+	v.change.Attempts, v.Logged = make([]store.Attempt, 0, ending), make([]Logged, 0, ending)
 
-	v.change.Deliveries = make([]store.Delivery, 0, len(results)+len(v.View.Due))
-	v.change.Attempts, v.Logged = make([]store.Attempt, 0, len(results)), make([]Logged, 0, len(results))
-	held := make([]*store.Delivery, 0, 16)
-	for i := range v.View.InFlight {
-		held = append(held, &v.View.InFlight[i])
+	held := append(make([]store.Lease, 0, 16), v.View.Leases...)
+	release := func(d *store.Delivery) bool {
+		i := slices.IndexFunc(held, func(l store.Lease) bool { return l.Seq == d.Seq && l.Token == d.Lease })
+		if i >= 0 {
+			held = slices.Delete(held, i, i+1)
+		}
+		return i >= 0
 	}
-	for _, r := range results {
-		i := slices.IndexFunc(held, func(d *store.Delivery) bool { return d.Seq == r.Seq && d.Lease == r.Lease })
-		if i < 0 {
-			continue
+	for i := range results {
+		if r := &results[i]; release(&r.Claim.Delivery) {
+			v.apply(r, v.Now.Add(min(0, r.Started.Add(r.Duration).Sub(local))))
 		}
-		d := *held[i]
-		held = slices.Delete(held, i, i+1)
-		if r.Unsent {
-			d.Attempts--
-			v.write(&d, store.StatusPending, r.DueAt)
-			continue
-		}
-		v.record(d, r, v.Now.Add(min(0, r.Started.Add(r.Duration).Sub(local))))
 	}
-	for _, d := range held {
-		if d.DueAt.After(v.Now) || !writeOff {
-			v.addLease(d.DueAt)
-			continue
+	for i := range v.View.Expired {
+		if d := &v.View.Expired[i]; writeOff && release(d) {
+			v.apply(lostResult(d), d.DueAt)
 		}
-		v.record(*d, Result{
-			Class: retrypolicy.Transient, Blame: Interrupted,
-			Error:   "the lease ran out before a result was saved",
-			Started: d.UpdatedAt, Duration: d.DueAt.Sub(d.UpdatedAt),
-		}, d.DueAt)
+	}
+	for _, l := range held {
+		v.addLease(l.Until)
 	}
 }
 
-// record logs an attempt that ended at end, on the store's clock.
-func (v *Visit) record(d store.Delivery, r Result, end time.Time) {
+// lostResult stands in for the result of a delivery whose lease has run out.
+func lostResult(d *store.Delivery) *Result {
+	return &Result{
+		Claim: &Claim{Delivery: *d, State: record.DeliveryOf(d)}, Outcome: Interrupted, Class: retrypolicy.Transient,
+		Error: "the lease ran out before a result was saved", Cause: store.CauseInterrupted,
+		Started: d.UpdatedAt, Duration: d.DueAt.Sub(d.UpdatedAt),
+	}
+}
+
+// apply writes a result whose request ended at end, on the store's clock.
+func (v *Visit) apply(r *Result, end time.Time) {
+	d := r.Claim.Delivery
+	switch r.Outcome {
+	case Unsent:
+		d.Attempts--
+		v.write(&d, store.StatusPending, r.Claim.WasDue)
+	case Deferred, Undecided:
+		d.Attempts--
+		d.LastStatus, d.LastError, d.LastCause = 0, r.Error, r.Cause
+		v.write(&d, store.StatusPending, end.Add(min(max(end.Sub(d.CreatedAt)/10, shortestDeferral), longestDeferral)))
+	case Declined:
+		d.Attempts--
+		v.end(&d, store.StatusCancelled, Ending{store.CauseSkipped, r.Error})
+	default:
+		v.log(&d, r, end)
+	}
+}
+
+// log writes a result that spends an attempt.
+func (v *Visit) log(d *store.Delivery, r *Result, end time.Time) {
 	attempt := store.Attempt{
 		DeliverySeq: d.Seq, DeliveryID: d.ID, Tenant: d.Tenant, EndpointID: d.EndpointID,
 		Number:    d.Attempts,
 		StartedAt: Ceil(end.Add(-r.Duration)), Duration: r.Duration.Truncate(time.Microsecond),
-		Status: r.Status, Error: r.Error, Response: r.Response,
+		Status: r.Status, Error: r.Error, Cause: r.Cause, Response: r.Response,
 	}
-	d.LastStatus, d.LastError = r.Status, r.Error
+	if r.BodySum != 0 {
+		attempt.BodyChanged = d.BodySum != 0 && d.BodySum != r.BodySum
+		d.BodySum = r.BodySum
+	}
+	d.LastStatus, d.LastError, d.LastCause = r.Status, r.Error, r.Cause
 	if r.Class == retrypolicy.Success {
-		v.change.Endpoint.Failures = 0
-		v.State.FailingSince, v.State.Probes, v.State.ProbeAt = time.Time{}, 0, time.Time{}
-		v.write(&d, store.StatusSucceeded, v.Now)
-		v.noticeSuccess()
+		v.write(d, store.StatusSucceeded, v.Now)
+		v.countSuccess()
 	} else {
-		v.fail(&d, r, end)
+		v.fail(d, r, end)
 	}
 	v.change.Attempts = append(v.change.Attempts, attempt)
 	v.Logged = append(v.Logged, Logged{&v.change.Attempts[len(v.change.Attempts)-1], &v.change.Deliveries[len(v.change.Deliveries)-1]})
 }
 
-func (v *Visit) fail(d *store.Delivery, r Result, end time.Time) {
-	spent, _ := extra.Decode[extra.Delivery](d.Extra) // it was readable when claimed
-	if r.Class == retrypolicy.Permanent {
-		spent.Permanent++
-	}
-	if spent.FirstAttempt.IsZero() {
-		spent.FirstAttempt = end.Add(-r.Duration).UTC()
-	}
-	d.Extra = extra.Encode(d.Extra, spent)
-
-	// A Retry-After date is read on the worker's clock, so the window's
-	// start is moved there too.
-	spent.FirstAttempt = r.Started.Add(r.Duration - end.Sub(spent.FirstAttempt))
-	decision := r.Decide(v.Rules.Retry, d.Attempts, spent)
+func (v *Visit) fail(d *store.Delivery, r *Result, end time.Time) {
+	spent := r.spend(end)
+	decision := r.decide(v.Rules.Retry, spent, end)
+	ours := spent.Generation == v.Record.Setup.Generation
+	d.Extra = record.Encode(spent)
 	switch {
 	case !decision.Retry:
 		if decision.Reason != "" {
 			d.LastError = decision.Reason + ": " + r.Error
 		}
 		v.write(d, store.StatusDead, v.Now)
-	case r.Blame == Interrupted || spent.Generation != v.State.Generation:
-		// The next visit ends one for a deleted endpoint, whose key it would hold up.
-		v.write(d, store.StatusPending, end)
+	case r.Outcome == Interrupted || !ours:
+		v.write(d, store.StatusPending, end) // the next visit ends one for a deleted endpoint
 	default:
 		v.write(d, store.StatusPending, end.Add(decision.Wait))
 	}
-
 	// An endpoint does not answer for a URL that it has left, nor for a deleted
 	// one that had its id.
-	if r.Blame == Receiver && r.URL == v.URL && spent.Generation == v.State.Generation {
+	if r.Outcome == Attempted && r.URL == v.Record.Credentials.URL && ours {
 		if decision.Hold > 0 {
-			v.State.HoldUntil = Later(v.State.HoldUntil, Ceil(end.Add(decision.Hold)))
+			v.pace.HoldUntil = Later(v.pace.HoldUntil, Ceil(end.Add(decision.Hold)))
 		}
-		v.countFailure(&r, end)
+		v.countFailure(r, end)
 	}
-	if decision.Reason != "" && spent.Generation == v.State.Generation {
+	if decision.Reason != "" && ours {
 		v.noticeDead(d)
-	}
-}
-
-func (v *Visit) countFailure(r *Result, end time.Time) {
-	e, rules := &v.change.Endpoint, v.Rules
-	e.Failures++
-	if v.State.FailingSince.IsZero() {
-		v.State.FailingSince = Ceil(end)
-	}
-	if v.probing() {
-		pause := rules.MaxPause
-		if rules.MinPause <= pause>>v.State.Probes {
-			pause = rules.MinPause << v.State.Probes
-		}
-		v.State.ProbeAt = Ceil(end.Add(pause))
-	}
-
-	if e.DisabledReason != "" || !e.DeletedAt.IsZero() {
-		return
-	}
-	failingFor := Ceil(end).Sub(v.State.FailingSince)
-	v.noticeFailing(r.Error, failingFor)
-	switch {
-	case slices.Contains(rules.DisableStatuses, r.Status):
-		e.DisabledReason = fmt.Sprintf("the receiver answered %d", r.Status)
-	case rules.DisableFailures > 0 && e.Failures >= rules.DisableFailures && max(0, failingFor) >= rules.DisableAfter:
-		e.DisabledReason = fmt.Sprintf("%d consecutive failures over %v", e.Failures, failingFor.Round(time.Second))
-	}
-	if v.Disabled = e.DisabledReason != ""; v.Disabled {
-		v.noticeDisabled()
 	}
 }

@@ -2,9 +2,6 @@ package queue
 
 import "time"
 
-// Never is the NotBefore of an endpoint that only an edit can wake.
-var Never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
-
 // Ceil rounds t up to the precision of a store, so that nothing starts early.
 func Ceil(t time.Time) time.Time {
 	return t.Add(time.Microsecond - 1).Truncate(time.Microsecond).UTC()

@@ -3,7 +3,7 @@ package queue
 import (
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 )
@@ -26,25 +26,22 @@ type Rules struct {
 	DisableStatuses    []int
 	ProbeFailures      int
 	MinPause, MaxPause time.Duration
-
-	// Notices says whether to record notices.
-	Notices bool
 }
 
 // Visit is one endpoint's time under its lock. Fill in the first fields, and
 // then call Settle, Claim if anything may be claimed, and Change.
 type Visit struct {
-	Now  time.Time
-	View *store.View
-	// State is the endpoint's record. The visit changes its Pace and Notices.
-	State extra.Endpoint
-	URL   string
-	Rules *Rules
-	// Unreadable says why the endpoint's URL and secret cannot be read, if so.
-	Unreadable string
-	// CanSend returns an error for a delivery that this node must leave to
-	// another. If it is nil, the node can send all.
-	CanSend func(*extra.Delivery) error
+	Now    time.Time
+	View   *store.View
+	Record *record.Endpoint
+	Rules  *Rules
+	// RecordsNotices and Expiry come from the store's policy. Expiry is how long a
+	// delivery waits for an endpoint that is not being sent to.
+	RecordsNotices bool
+	Expiry         time.Duration
+	// CanSend returns an error for the contract of a delivery that this node must
+	// leave to another. If it is nil, the node can send all.
+	CanSend func(contract string) error
 
 	// Logged pairs each new attempt with the delivery as it left it.
 	Logged []Logged
@@ -54,13 +51,18 @@ type Visit struct {
 	Disabled bool
 	// Noticed reports a new notice, and Dropped is those that it pushed out.
 	Noticed bool
-	Dropped []extra.Notice
+	Dropped []record.Notice
 
 	change store.Change
-	served bool
+	// pace started out as storedPace. Notices is nil until they are needed.
+	pace, storedPace record.Pace
+	notices          *record.Notices
 	// live counts unexpired leases, the first of which ends at firstExpiry.
 	live        int
 	firstExpiry time.Time
+	// parkedUntil is when the oldest delivery of a parked endpoint expires, if the
+	// visit has found that out.
+	parkedUntil time.Time
 }
 
 // Logged is an attempt and its delivery.
@@ -69,35 +71,64 @@ type Logged struct {
 	Delivery *store.Delivery
 }
 
-// Endpoint returns the endpoint as the visit has left it so far.
+func (v *Visit) begin() {
+	v.change = store.Change{Endpoint: v.View.Endpoint}
+	v.storedPace = record.PaceOf(&v.View.Endpoint)
+	v.pace = v.storedPace
+}
+
+// Endpoint returns the endpoint as the visit has left it.
 func (v *Visit) Endpoint() store.Endpoint { return v.change.Endpoint }
 
-// Change returns what to write, given the encoding of State.
-func (v *Visit) Change(state []byte) store.Change {
-	v.change.Endpoint.Extra, v.change.Endpoint.NotBefore = state, v.notBefore()
+// Change returns what to write.
+func (v *Visit) Change() store.Change {
+	v.change.Endpoint.NotBefore = v.notBefore()
+	return v.changeWithoutTurn()
+}
+
+func (v *Visit) changeWithoutTurn() store.Change {
+	if v.pace != v.storedPace {
+		v.change.Endpoint.Pace = record.Encode(v.pace)
+	}
+	if v.Noticed {
+		v.notices.SaveIn(&v.change.Endpoint)
+	}
 	return v.change
 }
 
-// Closed says why an endpoint takes no deliveries, or returns "".
-func Closed(e *store.Endpoint, settings store.Settings) string {
-	switch {
-	case !e.DeletedAt.IsZero():
-		return reasonDeleted
-	case settings.Suspended:
-		return "tenant suspended"
-	case e.DisabledReason != "":
-		return "endpoint disabled: " + e.DisabledReason
-	}
-	return ""
+// An Ending says why a delivery ends without an attempt. The zero value is none.
+type Ending struct {
+	Cause  store.Cause
+	Reason string
 }
 
-const reasonDeleted = "endpoint deleted"
+// Deleted ends the deliveries of a deleted endpoint.
+var Deleted = Ending{store.CauseDeleted, "endpoint deleted"}
 
-func (v *Visit) closed() string {
-	if reason := Closed(&v.change.Endpoint, v.View.Settings); reason != "" || v.change.Endpoint.Paused {
-		return reason // a pause keeps the queue while its secrets are repaired
+// Closed says why an endpoint takes no deliveries, if it takes none.
+func Closed(e *store.Endpoint, settings store.Settings) (why Ending, closed bool) {
+	switch {
+	case !e.DeletedAt.IsZero():
+		return Deleted, true
+	case settings.Suspended:
+		return Ending{store.CauseSuspended, "tenant suspended"}, true
+	case e.DisabledReason != "":
+		return Ending{store.CauseDisabled, "endpoint disabled: " + e.DisabledReason}, true
 	}
-	return v.Unreadable
+	return Ending{}, false
+}
+
+// Parked reports an endpoint whose deliveries wait without being sent: one that is
+// paused or unverified, or that is pulled from.
+func Parked(e *store.Endpoint, r *record.Endpoint) bool {
+	return e.Paused || r.Setup.Unverified || r.Setup.Pull
+}
+
+func (v *Visit) parked() bool { return Parked(&v.change.Endpoint, v.Record) }
+
+func (v *Visit) closed() bool {
+	_, closed := Closed(&v.change.Endpoint, v.View.Settings)
+	return closed
 }
 
 // write records d with a new status.
@@ -110,4 +141,10 @@ func (v *Visit) write(d *store.Delivery, status store.Status, due time.Time) {
 	if status == store.StatusDead {
 		v.Dead = append(v.Dead, *d)
 	}
+}
+
+// end finishes a delivery without an attempt.
+func (v *Visit) end(d *store.Delivery, status store.Status, why Ending) {
+	d.LastError, d.LastCause = why.Reason, why.Cause
+	v.write(d, status, v.Now)
 }

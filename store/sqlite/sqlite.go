@@ -15,6 +15,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -33,10 +34,12 @@ type Config struct {
 	// SkipMigrations refuses a database that is missing or has an older schema,
 	// instead of creating or upgrading it. Package migrations has the SQL.
 	SkipMigrations bool
+	// Logger is told how an upgrade is going, and of settings that risk losing events.
+	// The default is [slog.Default].
+	Logger *slog.Logger
 }
 
-// Store is a [store.Store] on SQLite. It is also a [store.Watcher], a
-// [store.Pinger], a [store.Finder] and a [store.Remover].
+// Store is a [store.Store] on SQLite. It is also a [store.Watcher] and a [store.Pinger].
 type Store struct{ methods }
 
 type methods interface{ sqlitedb.Methods }
@@ -64,15 +67,12 @@ func Open(ctx context.Context, path string, cfg Config) (*Store, error) {
 	if cfg.Readers < 0 {
 		return nil, errors.New("sqlite: Config.Readers is negative")
 	}
-	mode := "rwc"
-	if cfg.SkipMigrations {
-		mode = "rw"
-	}
-	connector, err := connectorFor(path, mode)
+	connector, err := connectorFor(path, !cfg.SkipMigrations)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: %w", err)
 	}
-	s, err := sqlitedb.Open(ctx, connector, cmp.Or(cfg.Readers, 4), cfg.SkipMigrations)
+	db := sqlitedb.OwnConnections(connector, cmp.Or(cfg.Readers, 4))
+	s, err := sqlitedb.Open(ctx, db, sqlitedb.Config{SkipMigrations: cfg.SkipMigrations, Logger: cfg.Logger})
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: opening %s: %w", path, err)
 	}
@@ -89,8 +89,11 @@ func checkPath(path string) error {
 	return nil
 }
 
-// connectorFor takes one of SQLite's modes: ro, rw, or rwc to create the file too.
-func connectorFor(path, mode string) (driver.Connector, error) {
+func connectorFor(path string, create bool) (driver.Connector, error) {
+	mode := "rw"
+	if create {
+		mode = "rwc"
+	}
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -107,7 +110,7 @@ func connectorFor(path, mode string) (driver.Connector, error) {
 // Use it, rather than Open, if the application reaches the file through another
 // copy of SQLite: two copies in one process can corrupt a file that both open.
 func New(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
-	s, err := sqlitedb.OnPool(ctx, db, cfg.SkipMigrations)
+	s, err := sqlitedb.OpenOnPool(ctx, db, sqlitedb.Config{SkipMigrations: cfg.SkipMigrations, Logger: cfg.Logger})
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: %w", err)
 	}

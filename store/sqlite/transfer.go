@@ -2,8 +2,8 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +15,7 @@ import (
 func init() { transfer.SQLite = openTables }
 
 // openTables gives package move a file, without touching it.
-func openTables(_ context.Context, path, schema string) (transfer.Database, error) {
+func openTables(_ context.Context, path, schema string, create bool) (*transfer.Database, error) {
 	if strings.TrimSpace(schema) != "" {
 		return nil, errors.New("SQLite has no schemas")
 	}
@@ -26,11 +26,14 @@ func openTables(_ context.Context, path, schema string) (transfer.Database, erro
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
+	if _, err := os.Stat(path); !create && errors.Is(err, fs.ErrNotExist) {
+		return nil, transfer.ErrNoFile
+	}
 	abs, errPath := filepath.Abs(path)
-	reader, errReader := connectorFor(path, "ro")
-	writer, errWriter := connectorFor(path, "rwc")
-	if err := errors.Join(errPath, errReader, errWriter); err != nil {
+	connector, err := connectorFor(path, create)
+	if err := errors.Join(errPath, err); err != nil {
 		return nil, err
 	}
-	return &sqlitedb.Tables{Path: abs, ReadOnly: sql.OpenDB(reader), ReadWrite: sql.OpenDB(writer)}, nil
+	db := sqlitedb.OwnConnections(connector, 1)
+	return &transfer.Database{Database: db.Tables(), Identity: "sqlite " + abs, Close: db.Close}, nil
 }

@@ -2,6 +2,7 @@ package sqlitedb
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -10,123 +11,148 @@ import (
 	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-// Append implements [store.Store].
-func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
-	return write(ctx, s, func(w *session, now time.Time) (store.AppendResult, error) { return w.append(req, now) })
-}
-
-func (s *session) append(req store.AppendRequest, now time.Time) (store.AppendResult, error) {
-	result := store.AppendResult{Events: make([]store.Appended, len(req.Events))}
-	for i := range req.Events {
-		var err error
-		if result.Events[i], err = s.appendOne(req, i, now); err != nil {
-			return store.AppendResult{}, err
-		}
-	}
-	return result, nil
-}
-
-// appendOne routes before it writes, so that a refused event changes nothing.
-func (s *session) appendOne(req store.AppendRequest, i int, now time.Time) (store.Appended, error) {
-	e := &req.Events[i]
-	tenant, err := s.listedTenant(e.Tenant)
-	if err != nil {
-		return store.Appended{}, err
-	}
-	deliveries, refusal := req.Route(i, store.Routing{Now: now, Settings: tenant.settings, Endpoints: tenant.routing})
-	if refusal != nil {
-		return s.repeat(e, refusal)
-	}
-
-	seq, err := s.insert(`INSERT OR IGNORE INTO outhook_events
-		(tenant, id, type, idempotency_key, ordering_key, content_type, occurred_at, created_at, extra, payload)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		e.Tenant, e.ID, e.Type, e.IdempotencyKey, e.OrderingKey, e.ContentType, e.OccurredAt.UnixMicro(), now.UnixMicro(), e.Extra, e.Payload)
-	if err != nil {
-		return store.Appended{}, err
-	}
-	if seq == 0 {
-		return s.repeat(e, errors.New("sqlite: the event was not inserted"))
-	}
-	if len(req.Labels) > 0 {
-		for _, l := range req.Labels[i] {
-			if err := s.exec(`INSERT INTO outhook_labels (event_seq, name, value, tenant) VALUES (?, ?, ?, ?)`, seq, l.Name, l.Value, e.Tenant); err != nil {
-				return store.Appended{}, err
-			}
-		}
-	}
-	for j := range deliveries {
-		d := &deliveries[j]
-		at, ok := tenant.place(d.EndpointID)
-		if !ok {
-			return store.Appended{}, fmt.Errorf("sqlite: a delivery is for endpoint %q, which its routing did not offer", d.EndpointID)
-		}
-		if err := s.insertDelivery(d, e, seq, tenant.live[at], now); err != nil {
-			return store.Appended{}, err
-		}
-	}
-	return store.Appended{ID: e.ID, Seq: seq}, s.inserted(eventsTable, seq, seq)
-}
-
-// repeat reports the stored event that e repeats, or fails with otherwise.
-func (s *session) repeat(e *store.Event, otherwise error) (store.Appended, error) {
-	found, err := all(s, `SELECT `+eventColumns+` FROM outhook_events e WHERE id = ?2 AND tenant = ?1
-		UNION ALL SELECT `+eventColumns+` FROM outhook_events e WHERE idempotency_key = ?3 AND idempotency_key <> '' AND tenant = ?1`,
-		[]any{e.Tenant, e.ID, e.IdempotencyKey}, eventFields)
-	if err != nil {
-		return store.Appended{}, err
-	}
-	if len(found) == 0 {
-		return store.Appended{}, otherwise
-	}
-	return sqlstore.Repeat(&found[0], e)
-}
-
-func (s *session) insertDelivery(d *store.Delivery, e *store.Event, eventSeq int64, to *endpointRow, now time.Time) error {
-	lane := sqlstore.LaneOf(d.Status, e.OrderingKey)
-	if lane == sqlstore.Behind {
-		// With one writer, nothing can finish between this look and the insert.
-		var behind bool
-		err := s.one(`SELECT EXISTS (SELECT 1 FROM outhook_deliveries
-			WHERE endpoint = ? AND ordering_key = ? AND ordering_key <> '' AND lane IS NOT NULL)`, []any{to.ref, e.OrderingKey}, &behind)
-		if err != nil {
-			return err
-		}
-		if !behind {
-			lane = sqlstore.Eligible
-		}
-	}
-	seq, err := s.insert(`INSERT INTO outhook_deliveries
-		(id, tenant, endpoint, event_seq, event_id, event_type, ordering_key, created_at,
-		status, lane, due_at, lease, attempts, last_status, last_error, updated_at, extra)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		d.ID, e.Tenant, to.ref, eventSeq, e.ID, e.Type, e.OrderingKey, now.UnixMicro(),
-		string(d.Status), laneOrNull(lane), d.DueAt.UnixMicro(), d.Lease, int64(d.Attempts), int64(d.LastStatus), d.LastError, d.UpdatedAt.UnixMicro(), d.Extra)
-	if err == nil {
-		err = s.inserted(deliveriesTable, seq, seq)
-	}
-	if err != nil || lane != sqlstore.Eligible {
+// Append implements [sqlstore.Driver]. Routing takes none of the writer's time.
+func (db *Database) Append(ctx context.Context, b *sqlstore.Batch) error {
+	if err := db.read(ctx, db.deliveries, func(s *session) error { return b.Route(s) }); err != nil {
 		return err
 	}
-	if to.head != nil {
-		to.head.firstDue = min(to.head.firstDue, d.DueAt.UnixMicro())
-	}
-	return s.advanceTurn(to, d.DueAt, now)
+	return db.write(ctx, func(w *session) error { return (&transaction{session: w, db: db}).store(b) })
 }
 
-// advanceTurn brings an endpoint's turn forward for a new eligible delivery.
-//
-// If the clock has stepped back since NotBefore was written, that time may only
-// mean "now" on the old clock. The endpoint is then listed early, as rule 12
-// allows, and the next update works NotBefore out again.
-func (s *session) advanceTurn(row *endpointRow, due, now time.Time) error {
-	turn := due.UnixMicro()
-	if row.writtenAt <= now.UnixMicro() {
-		turn = max(turn, row.NotBefore.UnixMicro())
+// store writes a batch that has been routed. If it has one part, as most do, that is taken
+// to repeat nothing until an insert shows otherwise.
+func (tx *transaction) store(b *sqlstore.Batch) error {
+	if err := b.Decide(tx, false); err != nil {
+		return err
 	}
-	if turn >= row.turn {
+	if parts := b.Parts(); len(parts) == 0 || len(parts) == 1 && tx.storePart(b, parts[0]) {
 		return nil
 	}
-	row.turn = turn
-	return s.exec(`UPDATE outhook_turns SET turn = ? WHERE endpoint = ?`, turn, row.ref)
+	if err := b.Decide(tx, true); err != nil {
+		return err
+	}
+	for _, part := range b.Parts() {
+		if !tx.storePart(b, part) {
+			return errors.Join(tx.Flush(), errors.New("sqlite: an event was neither stored nor found"))
+		}
+	}
+	return nil
+}
+
+// storePart reports false, and leaves nothing, if an event's id or key is taken.
+func (tx *transaction) storePart(b *sqlstore.Batch, part []*sqlstore.Item) bool {
+	first := tx.count().next(b.Now)
+	n := first
+	for _, item := range part {
+		item.Event.Seq = n
+		n++
+	}
+	if tx.insert("OR IGNORE", sqlstore.Events, sqlstore.EventRows(part)) < int64(len(part)) {
+		tx.exec(`DELETE FROM outhook_event WHERE seq >= ?`, first)
+		return false
+	}
+	for _, item := range part {
+		for i := range item.Deliveries {
+			item.Deliveries[i].Seq = n
+			n++
+		}
+	}
+	tx.Insert(sqlstore.Deliveries, sqlstore.DeliveryRows(part))
+	b.InsertRest(tx, part)
+	return true
+}
+
+// Tx returns an appender that writes in an application's transaction.
+func (s *Store) Tx(tx *sql.Tx) store.Appender {
+	s.db.sharing.notice(time.Now())
+	return txAppender{s, tx}
+}
+
+type txAppender struct {
+	store *Store
+	tx    *sql.Tx
+}
+
+// txLockWait bounds the wait for the write lock in an application's transaction,
+// in case what holds it is waiting for that transaction.
+const txLockWait = 10 * time.Second
+
+// takeLockSQL is a write that changes nothing.
+const takeLockSQL = `UPDATE outhook_store SET version = version WHERE 0`
+
+// Append takes the write lock before it reads. SQLite refuses that to a transaction whose
+// snapshot is old, so routing sees all that has been committed.
+func (a txAppender) Append(ctx context.Context, req store.AppendRequest) (_ store.AppendResult, err error) {
+	if a.tx == nil {
+		return store.AppendResult{}, errors.New("sqlite: the *sql.Tx is nil")
+	}
+	s := newSession(preparePooled(a.tx), func() error { return nil })
+	defer func() { err = errors.Join(err, s.close()) }()
+
+	waiting, cancel := context.WithTimeout(ctx, txLockWait)
+	defer cancel()
+	if err := whileBusy(waiting, func() error { return s.try(takeLockSQL) }); err != nil {
+		return store.AppendResult{}, fmt.Errorf("sqlite: taking the write lock in the application's transaction (is it on the store's file, and begun with _txlock=immediate?): %w", err)
+	}
+	// An insert can move other rows, and must leave no copy of them behind.
+	if err := errors.Join(s.require(secureDelete), a.store.warnUnlessSynced(s)); err != nil {
+		return store.AppendResult{}, err
+	}
+	b := a.store.NewBatch(req)
+	err = s.atomically(func() error {
+		err := b.Route(s)
+		if err == nil {
+			err = (&transaction{session: s, db: a.store.db}).store(b)
+			s.saveCounter()
+		}
+		return s.finish(ctx, err)
+	})
+	if err != nil {
+		return store.AppendResult{}, err
+	}
+	select {
+	case a.store.inTx <- struct{}{}:
+	default:
+	}
+	return b.Result(), nil
+}
+
+// warnUnlessSynced says, once, that an application's connection does not sync its commits.
+// SQLite lets nobody change that inside a transaction.
+func (s *Store) warnUnlessSynced(c *session) error {
+	if s.warnedOfSync.Load() {
+		return nil
+	}
+	if level, synced := c.level(synchronous); !synced && c.err == nil && !s.warnedOfSync.Swap(true) {
+		s.log.Warn("outhook: the application's SQLite connections do not sync their commits, so a power failure can lose "+
+			"an event that was enqueued in one of its transactions; open them with synchronous=FULL", "synchronous", level)
+	}
+	return c.Flush()
+}
+
+// try runs a statement that is not about rows, and returns its error.
+func (s *session) try(query string) error {
+	s.control(query)
+	return s.Flush()
+}
+
+// atomically undoes what f wrote if it fails or panics, and leaves the transaction usable.
+func (s *session) atomically(f func() error) error {
+	if err := s.try("SAVEPOINT outhook_append"); err != nil {
+		return err
+	}
+	done := false
+	defer func() {
+		// These fail only if SQLite has ended the transaction, and f's error says why.
+		if !done {
+			_ = s.Flush()
+			_ = s.try("ROLLBACK TO outhook_append")
+			_ = s.try("RELEASE outhook_append")
+		}
+	}()
+	if err := f(); err != nil {
+		return err
+	}
+	done = true
+	return s.try("RELEASE outhook_append")
 }

@@ -2,80 +2,92 @@ package sqlitedb
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
+	"strings"
 
+	"github.com/outhook/outhook/store/internal/migrate"
 	"github.com/outhook/outhook/store/internal/sqlstore"
 	"github.com/outhook/outhook/store/sqlite/migrations"
 )
 
-func migrate(ctx context.Context, db *sql.DB, skip bool) error {
-	// Switching to WAL can be busy without waiting for the busy timeout.
-	return whileBusy(ctx, func() (err error) {
-		conn, err := db.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, conn.Close()) }()
+// Tables returns the database as package migrate sees it.
+func (db *Database) Tables() migrate.Database {
+	return migrate.Database{Server: db, Kind: migrate.SQLite}
+}
 
-		// A database that is refused is left exactly as it was.
-		version, err := schemaVersion(conn)
+// prepare makes the database ready for a store. One that is refused is left as it was.
+func (db *Database) prepare(ctx context.Context, skip bool, log *slog.Logger) error {
+	if err := migrate.Run(ctx, db.Tables(), migrate.Config{Skip: skip, Logger: log}); err != nil {
+		return err
+	}
+	return db.useWAL(ctx)
+}
+
+func (db *Database) useWAL(ctx context.Context) error {
+	// Switching can be busy without waiting for the busy timeout.
+	return whileBusy(ctx, func() (err error) {
+		s, err := db.listings.borrow(ctx)
 		if err != nil {
 			return err
 		}
-		if known := len(migrations.Steps()); skip && version < known {
-			return fmt.Errorf("the database is at schema version %d and this release needs %d; run migrations.Steps, or unset SkipMigrations", version, known)
-		}
+		defer func() { err = errors.Join(err, db.listings.giveBack(s)) }()
 		var mode string
-		if err := conn.QueryRowContext(uninterrupted, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
+		s.each("PRAGMA journal_mode = WAL", nil, func(r sqlstore.Row) { mode = r.Text() })
+		if err := s.Flush(); err != nil || mode == "wal" {
 			return err
 		}
-		if mode != "wal" {
-			return fmt.Errorf("the database cannot use WAL mode and stays in %q mode; it must be a file on a local disk", mode)
-		}
-		if version >= len(migrations.Steps()) {
-			return nil
-		}
-		return runMigrations(conn)
+		return fmt.Errorf("the database cannot use WAL mode and stays in %q mode; it must be a file on a local disk", mode)
 	})
 }
 
-func runMigrations(conn *sql.Conn) (err error) {
-	if _, err := conn.ExecContext(uninterrupted, "BEGIN IMMEDIATE"); err != nil {
+// Create implements [migrate.Server].
+func (db *Database) Create(ctx context.Context) error {
+	if err := db.useWAL(ctx); err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			_, _ = conn.ExecContext(uninterrupted, "ROLLBACK") // fails only if SQLite has rolled back already
+	steps := migrations.Steps()
+	return db.write(ctx, func(w *session) error {
+		// Another process may have got here first.
+		if w.number(`SELECT count(*) FROM sqlite_master WHERE name = 'outhook_store'`) > 0 && w.number(`SELECT version FROM outhook_store`) >= int64(len(steps)) {
+			return nil
 		}
-	}()
-	// Another process may have got here first.
-	version, err := schemaVersion(conn)
-	if err != nil {
-		return err
-	}
-	for steps := migrations.Steps(); version < len(steps); version++ {
-		if _, err := conn.ExecContext(uninterrupted, steps[version]); err != nil {
-			return fmt.Errorf("migrating to schema version %d: %w", version+1, withCure(err))
+		// Some drivers prepare only the first statement of several.
+		for statement := range strings.SplitSeq(strings.TrimSuffix(steps[len(steps)-1], ";\n"), ";\n") {
+			w.exec(statement)
 		}
-	}
-	_, err = conn.ExecContext(uninterrupted, "COMMIT")
-	return err
+		return nil
+	})
 }
 
-// schemaVersion returns 0 for a database without our tables, and an error for
-// one that this release cannot use.
-func schemaVersion(conn *sql.Conn) (int, error) {
-	var exists bool
-	err := conn.QueryRowContext(uninterrupted, "SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'outhook_store')").Scan(&exists)
-	if err != nil || !exists {
-		return 0, err
-	}
-	var schema sqlstore.Schema
-	err = conn.QueryRowContext(uninterrupted, "SELECT version, oldest_version FROM outhook_store").Scan(&schema.Version, &schema.Oldest)
-	if err != nil {
-		return 0, fmt.Errorf("the table outhook_store does not hold an Outhook schema version: %w", err)
-	}
-	return schema.Version, schema.Check(len(migrations.Steps()))
+// Execute implements [migrate.Server].
+func (db *Database) Execute(ctx context.Context, statements ...sqlstore.Statement) error {
+	return db.write(ctx, func(w *session) error {
+		for _, statement := range statements {
+			w.Run(statement)
+		}
+		return nil
+	})
+}
+
+// Counter implements [migrate.Server].
+func (db *Database) Counter(ctx context.Context) (n int64, err error) {
+	err = db.read(ctx, db.listings, func(s *session) error {
+		n = s.number(`SELECT max(highest, coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name GLOB 'outhook_*'), 0)) FROM outhook_counter`)
+		return nil
+	})
+	return n, err
+}
+
+// Raise implements [migrate.Server].
+func (db *Database) Raise(ctx context.Context, n int64) error {
+	return db.write(ctx, func(w *session) error {
+		c := w.count()
+		c.highest = max(c.highest, n)
+		w.exec(`UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'outhook_trail'`, n)
+		w.exec(`INSERT INTO sqlite_sequence (name, seq) SELECT 'outhook_trail', ?
+			WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'outhook_trail')`, n)
+		return nil
+	})
 }

@@ -6,7 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"time"
+
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // SQLite overwrites a row that is deleted. But when it compacts a page, it can
@@ -16,7 +17,7 @@ import (
 // scrubbedPagesSQL reads the b-tree pages that can hold payloads, labels and
 // responses. It needs two virtual tables that only some drivers have.
 const scrubbedPagesSQL = `SELECT p.pgno, p.data FROM sqlite_master m CROSS JOIN dbstat s ON s.name = m.name CROSS JOIN sqlite_dbpage p ON p.pgno = s.pageno
-	WHERE m.tbl_name IN ('outhook_events', 'outhook_labels', 'outhook_attempts') AND m.rootpage > 0 AND s.pagetype <> 'overflow'`
+	WHERE m.tbl_name IN ('outhook_event', 'outhook_label', 'outhook_outcome', 'outhook_attempt') AND m.rootpage > 0 AND s.pagetype <> 'overflow'`
 
 // pagesAtOnce is how many pages are scrubbed in one commit.
 const pagesAtOnce = 256
@@ -28,28 +29,27 @@ type filePage struct {
 
 // scrub searches without the write lock, and takes it only to rewrite the pages
 // that it has found.
-func (s *Store) scrub() error {
+func (db *Database) scrub() error {
 	ctx := context.Background()
-	_, err := read(ctx, s, func(r *session) (none struct{}, err error) {
+	err := db.read(ctx, db.listings, func(s *session) error {
 		var found []filePage
-		err = r.each(scrubbedPagesSQL, nil, func(row scanner) error {
-			var p filePage
-			if err := row.Scan(&p.number, &p.data); err != nil {
-				return err
-			}
+		s.each(scrubbedPagesSQL, nil, func(r sqlstore.Row) {
+			p := filePage{r.Int(), r.Bytes()}
 			if slices.ContainsFunc(unusedSpace(p.data), func(b byte) bool { return b != 0 }) {
 				found = append(found, p)
 			}
 			if len(found) < pagesAtOnce {
-				return nil
+				return
 			}
-			defer func() { found = nil }()
-			return s.scrubPages(ctx, found)
+			if err := db.scrubPages(ctx, found); err != nil {
+				r.Fail(err)
+			}
+			found = nil
 		})
-		if err != nil || len(found) == 0 {
-			return none, err
+		if err := s.Flush(); err != nil {
+			return err
 		}
-		return none, s.scrubPages(ctx, found)
+		return db.scrubPages(ctx, found)
 	})
 	if err != nil {
 		return fmt.Errorf("sqlite: overwriting what is left of erased events: %w", err)
@@ -59,16 +59,14 @@ func (s *Store) scrub() error {
 
 // scrubPages leaves alone a page that another process has changed since it was
 // read, because it may no longer be a b-tree page.
-func (s *Store) scrubPages(ctx context.Context, pages []filePage) error {
+func (db *Database) scrubPages(ctx context.Context, pages []filePage) error {
 	ctx, cancel := context.WithTimeout(ctx, txLockWait)
 	defer cancel()
-	return s.writes.Do(ctx, func(w *session, _ time.Time) error {
+	return db.write(ctx, func(w *session) error {
 		for _, p := range pages {
 			clean := bytes.Clone(p.data)
 			clear(unusedSpace(clean))
-			if err := w.exec(`UPDATE sqlite_dbpage SET data = ? WHERE pgno = ? AND data = ?`, clean, p.number, p.data); err != nil {
-				return err
-			}
+			w.exec(`UPDATE sqlite_dbpage SET data = ? WHERE pgno = ? AND data = ?`, clean, p.number, p.data)
 		}
 		return nil
 	})

@@ -1,12 +1,13 @@
 package sqlitedb
 
 import (
-	"context"
-	"database/sql/driver"
 	"errors"
+
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-// session runs statements on one connection, and prepares each only once.
+// session runs statements on one connection, and prepares each only once. It runs them at
+// once, and skips those that follow an error until Flush has reported it.
 type session struct {
 	compile func(query string) (statement, error)
 	stmts   map[string]statement
@@ -14,11 +15,12 @@ type session struct {
 	release func() error
 	// restore undoes what require set.
 	restore []string
-	// dirty is set by any statement that changes a row.
+	err     error
+	// dirty is set by any statement that changes a row, or may have ended the transaction.
 	dirty bool
-	cache cache
-	// dataVersion is SQLite's data_version when the cache was last known good.
-	// Only other connections change it.
+	// counter is nil until the transaction has read it.
+	counter *counter
+	// dataVersion is SQLite's data_version at the last transaction. Only other connections change it.
 	dataVersion int64
 }
 
@@ -27,25 +29,12 @@ func newSession(compile func(string) (statement, error), release func() error) *
 }
 
 func (s *session) close() error {
-	var errs []error
+	s.err = nil
 	for _, pragma := range s.restore {
-		errs = append(errs, s.run(pragma))
+		s.control(pragma)
 	}
-	for _, stmt := range s.stmts {
-		errs = append(errs, stmt.Close())
-	}
-	return errors.Join(append(errs, s.release())...)
-}
-
-func (s *session) prepare(query string) (statement, error) {
-	if stmt, ok := s.stmts[query]; ok {
-		return stmt, nil
-	}
-	stmt, err := s.compile(query)
-	if err == nil {
-		s.stmts[query] = stmt
-	}
-	return stmt, err
+	s.forgetStatements()
+	return errors.Join(s.Flush(), s.release())
 }
 
 // maxPrepared bounds the statements that a session keeps between transactions,
@@ -55,87 +44,89 @@ const maxPrepared = 256
 // trim forgets all prepared statements if there are too many. None may be running.
 func (s *session) trim() {
 	if len(s.stmts) > maxPrepared {
-		for _, stmt := range s.stmts {
-			_ = stmt.Close() // it repeats the error of the statement's last run
-		}
-		clear(s.stmts)
+		s.forgetStatements()
 	}
 }
 
-// run executes a statement that is not about rows, such as COMMIT.
-func (s *session) run(query string) error {
-	stmt, err := s.prepare(query)
-	if err == nil {
-		_, err = stmt.exec(nil)
+func (s *session) forgetStatements() {
+	for _, stmt := range s.stmts {
+		_ = stmt.Close() // it repeats the error of the statement's last run
 	}
+	clear(s.stmts)
+}
+
+// Flush implements [sqlstore.Session].
+func (s *session) Flush() error {
+	err := s.err
+	s.err = nil
 	return err
 }
 
-func (s *session) exec(query string, args ...any) error {
-	_, err := s.insert(query, args...)
-	return err
-}
-
-// insert returns the new row's id, or 0 if the statement changed nothing.
-func (s *session) insert(query string, args ...any) (int64, error) {
-	stmt, err := s.prepare(query)
-	var result driver.Result
-	if err == nil {
-		result, err = stmt.exec(args)
-	}
+// fail notes an error, if there is one.
+func (s *session) fail(err error) {
 	if err != nil {
-		s.dirty = true // SQLite may have ended the transaction, and the cache may be ahead
-		return 0, err
+		s.err = err
+		s.dirty = true
 	}
-	if n, err := result.RowsAffected(); n == 0 || err != nil {
-		return 0, err
+}
+
+// prepare returns nil after an error.
+func (s *session) prepare(query string) statement {
+	if s.err != nil {
+		return nil
+	}
+	if stmt, ok := s.stmts[query]; ok {
+		return stmt
+	}
+	stmt, err := s.compile(query)
+	if err != nil {
+		s.fail(err)
+		return nil
+	}
+	s.stmts[query] = stmt
+	return stmt
+}
+
+// control runs a statement that is not about rows, such as COMMIT.
+func (s *session) control(query string) {
+	if stmt := s.prepare(query); stmt != nil {
+		_, err := stmt.exec(nil)
+		s.fail(err)
+	}
+}
+
+// exec returns how many rows a statement has changed.
+func (s *session) exec(query string, args ...any) int64 {
+	stmt := s.prepare(query)
+	if stmt == nil {
+		return 0
 	}
 	s.dirty = true
-	return result.LastInsertId()
+	changed, err := stmt.exec(args)
+	s.fail(err)
+	return changed
 }
 
 // each calls row for each row of a query.
-func (s *session) each(query string, args []any, row func(scanner) error) error {
-	stmt, err := s.prepare(query)
-	if err != nil {
-		return err
+func (s *session) each(query string, args []any, row func(sqlstore.Row)) {
+	s.scan(query, args, reading{row: row, lenient: true})
+}
+
+func (s *session) scan(query string, args []any, how reading) {
+	if stmt := s.prepare(query); stmt != nil {
+		s.fail(stmt.query(args, how))
 	}
-	var refusal error
-	err = stmt.each(args, func(r scanner) error {
-		refusal = row(r)
-		return refusal
-	})
-	if err != nil && !errors.Is(err, refusal) {
-		s.dirty = true // SQLite may have ended the transaction
-	}
-	return err
 }
 
-// one scans a query's only row into dest, which it leaves alone if there is none.
-func (s *session) one(query string, args []any, dest ...any) error {
-	return s.each(query, args, func(row scanner) error { return row.Scan(dest...) })
+// number returns the answer to a query for one integer, or 0 if there is none.
+func (s *session) number(query string, args ...any) (n int64) {
+	s.each(query, args, func(r sqlstore.Row) { n = r.Int() })
+	return n
 }
 
-// all scans every row of a query.
-func all[T any](s *session, query string, args []any, fields func(*T) []any) ([]T, error) {
-	var out []T
-	err := s.each(query, args, func(row scanner) error {
-		out = append(out, *new(T))
-		return row.Scan(fields(&out[len(out)-1])...)
-	})
-	return out, err
-}
-
-// read runs f on a connection of the pool, outside any transaction.
-func read[T any](ctx context.Context, s *Store, f func(*session) (T, error)) (out T, err error) {
-	err = whileBusy(ctx, func() error {
-		conn, err := s.db.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		session := newSession(preparePooled(conn), conn.Close)
-		out, err = f(session)
-		return errors.Join(err, session.close())
-	})
-	return out, err
+// rollBack ends the transaction, if SQLite has not done so already.
+func (s *session) rollBack() {
+	s.err = nil
+	s.control("ROLLBACK")
+	s.err = nil
 }

@@ -1,32 +1,72 @@
 package sqlitedb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
+
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-// statement is a prepared statement, through database/sql or straight on the
-// driver.
+// statement is a prepared statement, through database/sql or straight on the driver.
 type statement interface {
-	exec(args []any) (driver.Result, error)
-	// each calls row for each row, until it returns an error.
-	each(args []any, row func(scanner) error) error
+	exec(args []any) (changed int64, err error)
+	query(args []any, how reading) error
 	Close() error
 }
 
-type scanner interface{ Scan(dest ...any) error }
+// reading says what to do with a query's rows.
+type reading struct {
+	row func(sqlstore.Row)
+	// limit is 0 or how many to read. As a LIMIT it would make SQLite plan the query again.
+	limit int
+	// lenient takes text in a column of integers for 0. SQLite lets anyone store such a thing,
+	// and one damaged row must not fail calls that are about other endpoints too.
+	lenient bool
+}
 
-// errEnough, from the callback of each, stops without an error.
-var errEnough = errors.New("enough rows")
+// visit reads rows into values with next, which returns io.EOF at the end.
+func (how reading) visit(values *sqlstore.Values, next func() error) error {
+	values.Lenient = how.lenient
+	for n := 0; how.limit == 0 || n < how.limit; n++ {
+		if err := next(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := values.Visit(how.row); err != nil {
+			return &damagedRow{cause: err}
+		}
+	}
+	return nil
+}
+
+// damagedRow is the error of a row that could not be read.
+type damagedRow struct {
+	table string
+	cause error
+}
+
+func (d *damagedRow) Error() string {
+	return "sqlite: a row of " + cmp.Or(d.table, "the store") + " is damaged: " + d.cause.Error()
+}
+
+func (d *damagedRow) Unwrap() error { return d.cause }
 
 // uninterrupted is the context of statements. They are short, and interrupting
 // one would roll back the transaction of every caller in its batch. Callers'
 // contexts are honoured while they wait instead.
 var uninterrupted = context.Background()
+
+func rowsChanged(result driver.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
 
 // pooledStatement is on a connection of a pool, or in an application's transaction.
 type pooledStatement struct{ *sql.Stmt }
@@ -40,37 +80,39 @@ func preparePooled(on interface {
 	}
 }
 
-func (s pooledStatement) exec(args []any) (driver.Result, error) {
-	return s.ExecContext(uninterrupted, args...)
+func (s pooledStatement) exec(args []any) (int64, error) {
+	return rowsChanged(s.ExecContext(uninterrupted, args...))
 }
 
-func (s pooledStatement) each(args []any, row func(scanner) error) error {
-	return eachRow(uninterrupted, s.Stmt, args, row)
-}
-
-func eachRow(ctx context.Context, stmt *sql.Stmt, args []any, row func(scanner) error) (err error) {
-	rows, err := stmt.QueryContext(ctx, args...)
+func (s pooledStatement) query(args []any, how reading) (err error) {
+	rows, err := s.QueryContext(uninterrupted, args...)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		if err := row(rows); errors.Is(err, errEnough) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	defer func() { err = cmp.Or(err, rows.Err(), rows.Close()) }()
+	names, err := rows.Columns()
+	if err != nil {
+		return err
 	}
-	return rows.Err()
+	values, places := sqlstore.Values{Columns: make([]any, len(names))}, make([]any, len(names))
+	for i := range places {
+		places[i] = &values.Columns[i]
+	}
+	return how.visit(&values, func() error {
+		if !rows.Next() {
+			return io.EOF
+		}
+		return rows.Scan(places...)
+	})
 }
 
-// directStatement is on the store's own writing connection. Every write in the
-// process passes through that one goroutine, so it skips the locks and copies
-// of database/sql.
+// directStatement is on a connection of the store's own. Every write in the process passes
+// through one goroutine, so it skips the locks and copies of database/sql.
 type directStatement struct {
 	driverStatement
 	args   []driver.NamedValue
-	values []driver.Value
+	row    []driver.Value
+	values sqlstore.Values
 }
 
 type driverStatement interface {
@@ -92,68 +134,34 @@ func prepareDirect(conn driver.Conn) func(string) (statement, error) {
 func (s *directStatement) bind(args []any) []driver.NamedValue {
 	s.args = s.args[:0]
 	for i, arg := range args {
-		if n, ok := arg.(int); ok {
-			arg = int64(n)
-		}
 		s.args = append(s.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
 	}
 	return s.args
 }
 
-func (s *directStatement) exec(args []any) (driver.Result, error) {
-	return s.ExecContext(uninterrupted, s.bind(args))
+func (s *directStatement) exec(args []any) (int64, error) {
+	defer func() { clear(s.args) }() // they may be large
+	return rowsChanged(s.ExecContext(uninterrupted, s.bind(args)))
 }
 
-func (s *directStatement) each(args []any, row func(scanner) error) (err error) {
+// query relies on the driver making a new slice for each blob.
+func (s *directStatement) query(args []any, how reading) error {
 	rows, err := s.QueryContext(uninterrupted, s.bind(args))
 	if err != nil {
 		return err
 	}
-	if s.values == nil {
-		s.values = make([]driver.Value, len(rows.Columns()))
+	if n := len(rows.Columns()); len(s.row) != n {
+		s.row = make([]driver.Value, n)
+		s.values.Columns = make([]any, n)
 	}
-	for err == nil {
-		if err = rows.Next(s.values); err == nil {
-			err = row(s)
+	err = how.visit(&s.values, func() error {
+		err := rows.Next(s.row)
+		for i, value := range s.row {
+			s.values.Columns[i] = value
 		}
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, errEnough) {
-		err = nil
-	}
-	return errors.Join(err, rows.Close())
-}
-
-// Scan takes the current row. The driver makes a new slice for each blob.
-func (s *directStatement) Scan(dest ...any) error {
-	for i, value := range s.values {
-		n, isInteger := value.(int64)
-		ok := isInteger
-		switch d := dest[i].(type) {
-		case *int64:
-			*d = n
-		case *int:
-			*d = int(n)
-		case *bool:
-			*d = n != 0
-		case *string:
-			*d, ok = value.(string)
-		case *[]byte:
-			if text, isText := value.(string); isText {
-				value = []byte(text)
-			}
-			*d, ok = value.([]byte)
-			ok = ok || value == nil
-		case sql.Scanner:
-			if err := d.Scan(value); err != nil {
-				return fmt.Errorf("column %d: %w", i, err)
-			}
-			ok = true
-		default:
-			ok = false
-		}
-		if !ok {
-			return fmt.Errorf("column %d holds a %T where a %T is wanted", i, value, dest[i])
-		}
-	}
-	return nil
+		return err
+	})
+	clear(s.row)
+	clear(s.values.Columns)
+	return cmp.Or(err, rows.Close())
 }

@@ -3,10 +3,10 @@ package sqlitedb
 import (
 	"context"
 	"time"
-)
 
-// lastDeliverySQL reads one page. SQLite keeps the counter whoever appends.
-const lastDeliverySQL = `SELECT seq FROM sqlite_sequence WHERE name = 'outhook_deliveries'`
+	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
+)
 
 // Watch looks soon after an append in an application's transaction, which is
 // about to commit, and then at doubling intervals up to the longest. While
@@ -18,8 +18,8 @@ const (
 )
 
 // Watch implements [store.Watcher]. SQLite cannot announce a commit to another
-// process, so it polls the counter of deliveries.
-func (s *Store) Watch(ctx context.Context, wake func()) {
+// process, so it polls the last delivery.
+func (s *Store) Watch(ctx context.Context, wake func([]store.Key)) {
 	var seen int64
 	wait := longestWatch
 	timer := time.NewTimer(0)
@@ -28,7 +28,7 @@ func (s *Store) Watch(ctx context.Context, wake func()) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.closing.Done():
+		case <-s.db.closing.Done():
 			return
 		case <-s.inTx:
 			if wait > 2*shortestWatch {
@@ -40,11 +40,40 @@ func (s *Store) Watch(ctx context.Context, wake func()) {
 		}
 		wait = min(2*wait, longestWatch)
 		// A failed look is a lost hint. The dispatcher's own calls report the cause.
-		var last int64
-		if err := s.lastDelivery.QueryRowContext(ctx).Scan(&last); err == nil && last != seen {
-			seen, wait = last, min(wait, busyWatch)
-			wake()
+		if last, endpoints, err := s.db.markedSince(ctx, seen); err == nil && last > seen {
+			seen = last
+			wait = min(wait, busyWatch)
+			hint(wake, endpoints)
 		}
 		timer.Reset(wait)
 	}
+}
+
+// maxHinted is the most endpoints that a hint names.
+const maxHinted = 256
+
+// hint says nothing if updates have taken all the new marks already.
+func hint(wake func([]store.Key), endpoints []store.Key) {
+	switch {
+	case len(endpoints) > maxHinted:
+		wake(nil)
+	case len(endpoints) > 0:
+		wake(endpoints)
+	}
+}
+
+// markedSince returns the Seq of the last delivery, and the endpoints that have marks
+// beyond an earlier one. If there is nothing new, it reads one path of one table.
+func (db *Database) markedSince(ctx context.Context, seen int64) (last int64, endpoints []store.Key, err error) {
+	err = db.read(ctx, db.deliveries, func(s *session) error {
+		endpoints = nil
+		if last = s.number(`SELECT max(seq) FROM outhook_delivery`); last > seen {
+			s.scan(`SELECT DISTINCT tenant, endpoint_id FROM outhook_mark WHERE seq > ?`, []any{seen}, reading{
+				limit: maxHinted + 1,
+				row:   func(r sqlstore.Row) { endpoints = append(endpoints, store.Key{Tenant: r.Text(), ID: r.Text()}) },
+			})
+		}
+		return nil
+	})
+	return last, endpoints, err
 }

@@ -23,6 +23,8 @@ type Row interface {
 type Values struct {
 	// Columns may keep what a driver gave, if that makes new slices for each row.
 	Columns []any
+	// Lenient has Int give 0 for a value that is no integer, and not fail.
+	Lenient bool
 	next    int
 	err     error
 }
@@ -65,7 +67,9 @@ func (v *Values) Int() int64 {
 			return n
 		}
 	}
-	v.mismatch("an integer")
+	if !v.Lenient {
+		v.mismatch("an integer")
+	}
 	return 0
 }
 

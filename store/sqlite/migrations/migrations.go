@@ -10,9 +10,11 @@ var (
 	version1 string
 	//go:embed 002.sql
 	version2 string
+	//go:embed 003.sql
+	version3 string
 )
 
 // Steps returns the SQL of each schema version, starting with version 1. A step
 // is several statements, to be run in one transaction. It records its own
-// version, and never changes once released.
-func Steps() []string { return []string{version1, version2} }
+// version, and never changes once released. A new file needs only the last.
+func Steps() []string { return []string{version1, version2, version3} }

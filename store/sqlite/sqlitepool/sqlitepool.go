@@ -9,6 +9,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 
 	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/internal/sqlitedb"
@@ -19,10 +20,12 @@ type Config struct {
 	// SkipMigrations refuses a database that lacks the tables or has an older
 	// schema, instead of upgrading it. Package migrations has the SQL.
 	SkipMigrations bool
+	// Logger is told how an upgrade is going, and of settings that risk losing events.
+	// The default is [slog.Default].
+	Logger *slog.Logger
 }
 
-// Store is a [store.Store] on SQLite. It is also a [store.Watcher], a
-// [store.Pinger], a [store.Finder] and a [store.Remover].
+// Store is a [store.Store] on SQLite. It is also a [store.Watcher] and a [store.Pinger].
 type Store struct{ methods }
 
 type methods interface{ sqlitedb.Methods }
@@ -31,7 +34,7 @@ type methods interface{ sqlitedb.Methods }
 // switches the file to WAL mode, and makes its own commits durable whatever
 // the pool's settings.
 func New(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
-	s, err := sqlitedb.OnPool(ctx, db, cfg.SkipMigrations)
+	s, err := sqlitedb.OpenOnPool(ctx, db, sqlitedb.Config{SkipMigrations: cfg.SkipMigrations, Logger: cfg.Logger})
 	if err != nil {
 		return nil, fmt.Errorf("sqlitepool: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"context"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,12 +21,12 @@ import (
 )
 
 // The earlier example wrote testdata/released.bolt.gz through a dispatcher, two hours into
-// a synctest bubble. Tenant acme is on the plan gold, and globex is suspended. Retention had
-// removed two of acme's events, and these are left:
+// a synctest bubble. Tenant globex is suspended, initech made an endpoint with the key form-1,
+// and acme is on the plan gold. Retention had removed two of acme's events, and these are left:
 //
 //	sent                  delivered to the endpoint "orders"; it has the label order=1001
 //	refused               answered with 410, which disabled "gone"; Notify has not taken the notice
-//	retried               answered with 503, and due again in 30.1 seconds
+//	retried               answered with 503, and due again in about 30 seconds
 //	first, second, third  share an ordering key; a node died with the first, whose lease has 20 seconds left
 const (
 	fixtureAge    = 2 * time.Hour
@@ -58,6 +59,7 @@ func upgraded(t *testing.T, cfg delivery.Config, test func(*testing.T, *delivery
 		path := oldFile(t)
 		require.NoError(t, open(t, path).Close())
 		cfg.EncryptionKeys = []signing.Secret{fixtureKey}
+		cfg.Logger = slog.New(slog.DiscardHandler)
 		cfg.Plans = map[string]delivery.Plan{"gold": {}}
 		d, err := delivery.New(open(t, path), cfg)
 		require.NoError(t, err)
@@ -75,9 +77,9 @@ func TestAnOldFileKeepsItsRecords(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, suspended)
 
-		created, err := acme.Once("form-1").CreateEndpoint(ctx, delivery.EndpointSpec{URL: "https://acme.example/again"})
+		created, err := d.Tenant("initech").Once("form-1").CreateEndpoint(ctx, delivery.EndpointSpec{URL: "https://initech.example/again"})
 		require.NoError(t, err)
-		assert.Equal(t, "https://acme.example/orders", created.URL)
+		assert.Equal(t, "https://initech.example/hooks", created.URL)
 		gone, err := acme.Endpoint(ctx, "gone")
 		require.NoError(t, err)
 		assert.Equal(t, "the receiver answered 410", gone.DisabledReason)
@@ -85,7 +87,9 @@ func TestAnOldFileKeepsItsRecords(t *testing.T) {
 		found, err := acme.FindEvents(ctx, delivery.EventQuery{Labels: map[string]string{"order": "1002"}})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"third", "second", "first"}, ids(found.Items))
-		receipt, err := d.Enqueue(ctx, delivery.Event{Tenant: "acme", Type: "order.paid", IdempotencyKey: "once", Data: map[string]string{"id": "sent"}})
+		receipt, err := d.Enqueue(ctx, delivery.Event{
+			Tenant: "acme", Type: "order.paid", IdempotencyKey: "once", Data: map[string]string{"id": "sent"}, Labels: map[string]string{"order": "1001"},
+		})
 		require.NoError(t, err)
 		assert.True(t, receipt.Duplicate)
 

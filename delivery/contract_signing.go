@@ -97,13 +97,18 @@ func (c *contract) adaptSecret(credentials *record.Credentials) {
 }
 
 // sign adds each of the contract's signatures to a request. A signer that fails, as when
-// the service that holds its key is down, is the sender's fault.
+// the service that holds its key is down, is the sender's fault, unless this one request
+// lacks what it needs.
 func (c *contract) sign(ctx context.Context, req *Request, e *record.Endpoint, storeNow time.Time) error {
 	message := signing.Message{ID: headerID(req.EventID), Timestamp: req.Time, Body: req.Body, SigningID: e.SigningID}
 	secrets := e.Secrets(storeNow)
 	for _, signer := range c.Signers {
 		err := signer.Sign(ctx, req.Header, message, secrets)
-		if skipped := c.SecretOptional && errors.Is(err, signing.ErrNoSecret); err != nil && !skipped {
+		switch noSecret := errors.Is(err, signing.ErrNoSecret); {
+		case err == nil || noSecret && c.SecretOptional:
+		case noSecret || errors.Is(err, signing.ErrMissingField):
+			return unsendable{fmt.Errorf("signing: %w", err)}
+		default:
 			return SenderFault(fmt.Errorf("signing: %w", err))
 		}
 	}

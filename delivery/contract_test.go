@@ -113,13 +113,14 @@ func TestChangingAContractKeepsTheBodiesOfQueuedDeliveries(t *testing.T) {
 	})
 }
 
-func TestAnOptionalSecretIsNotMadeAndAContractThatNeedsOneIsThenRefused(t *testing.T) {
+func TestAnOptionalSecretIsNotMadeAndAContractThatNeedsOneThenMakesIt(t *testing.T) {
 	running(t, legacy(), func(t *testing.T, r *rig) {
 		assert.Empty(t, r.create(delivery.EndpointSpec{Contract: "legacy"}).Secret)
 		r.sendIDs("e")
 		pass(0)
 		assert.Equal(t, []string{"Content-Type", "User-Agent"}, headerNames(r.got()[0]))
-		requireInvalid(t, errorOf(r.acme.UpdateEndpoint(r.ctx, "main", delivery.EndpointUpdate{Contract: new("")})), "Secret", "needs one")
+		requireInvalid(t, errorOf(r.acme.UpdateEndpoint(r.ctx, "main", delivery.EndpointUpdate{Contract: new(""), Secret: new(signing.Secret(""))})), "Secret", "needs one")
+		assert.Contains(t, r.update(delivery.EndpointUpdate{Contract: new("")}).Secret.Reveal(), "whsec_")
 	})
 }
 
@@ -179,7 +180,7 @@ func TestEnvelopesKeepTheirOrderAndTheEventsBytes(t *testing.T) {
 		{delivery.NoEnvelope(), "application/json", `DATA`},
 		{custom, "application/json", `{"\"z\"":"acme","a":{"object":DATA}}`},
 		{cloud, "application/cloudevents+json", `{"specversion":"1.0","id":"e\"","source":"/billing","type":"invoice.paid","time":"2026-03-01T11:00:00.123456Z",` +
-			`"datacontenttype":"application/json","partitionkey":"k","sequence":"000000000000000000SEQ","to":"main","data":DATA}`},
+			`"datacontenttype":"application/json","partitionkey":"k","sequence":"0000SEQ","to":"main","data":DATA}`},
 	} {
 		running(t, delivery.Config{Contract: delivery.Contract{Envelope: c.envelope}}, func(t *testing.T, r *rig) {
 			r.create(delivery.EndpointSpec{})
@@ -190,5 +191,30 @@ func TestEnvelopesKeepTheirOrderAndTheEventsBytes(t *testing.T) {
 			assert.Equal(t, strings.NewReplacer("DATA", awkwardJSON, "SEQ", sequence).Replace(c.body), string(r.got()[0].Body))
 			assert.Equal(t, c.contentType, r.got()[0].Header.Get("Content-Type"))
 		})
+	}
+}
+
+func TestAContractCanHaveATransportAndURLsOfItsOwn(t *testing.T) {
+	broker := &receiver{reply: status(200)}
+	nats := delivery.Contract{Transport: broker, CheckURL: func(url string) error {
+		if !strings.HasPrefix(url, "nats://") {
+			return errors.New("must start with nats://")
+		}
+		return nil
+	}}
+	running(t, delivery.Config{Contracts: map[string]delivery.Contract{"nats": nats}}, func(t *testing.T, r *rig) {
+		requireInvalid(t, errorOf(r.acme.CreateEndpoint(r.ctx, delivery.EndpointSpec{URL: "https://a.example", Contract: "nats"})), "URL", "nats://")
+		r.create(delivery.EndpointSpec{URL: " nats://orders ", Contract: "nats"})
+		requireInvalid(t, errorOf(r.acme.UpdateEndpoint(r.ctx, "main", delivery.EndpointUpdate{Contract: new("")})), "URL", "")
+		r.sendIDs("e")
+		pass(0)
+		assert.Empty(t, r.got())
+		assert.Equal(t, "nats://orders", broker.got()[0].URL)
+	})
+	for reason, c := range map[string]delivery.Contract{
+		"CheckURL needs a Transport":         {CheckURL: nats.CheckURL},
+		"RequireVerification needs a signer": {RequireVerification: true, Signers: []signing.Signer{}},
+	} {
+		requireInvalid(t, errorOf(delivery.New(memory.New(), delivery.Config{Contract: c})), "Contract", reason)
 	}
 }

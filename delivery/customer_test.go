@@ -53,9 +53,11 @@ func TestACustomerCannotUndoABlock(t *testing.T) {
 		assert.True(t, r.endpoint().Blocked)
 		assert.Equal(t, "unpaid invoice", r.endpoint().DisabledReason)
 
-		require.NoError(t, r.acme.EnableEndpoint(r.ctx, "main"))
-		require.NoError(t, r.acme.DisableEndpoint(r.ctx, "main"))
+		require.ErrorIs(t, customer.UnblockEndpoint(r.ctx, "main"), delivery.ErrBlocked)
+		require.ErrorIs(t, r.acme.EnableEndpoint(r.ctx, "main"), delivery.ErrBlocked, "as from an old page")
+		require.NoError(t, r.acme.UnblockEndpoint(r.ctx, "main"))
 		assert.False(t, r.endpoint().Blocked)
+		assert.Equal(t, delivery.CauseOwner, r.endpoint().DisabledCause, "its owner turned it off meanwhile")
 		require.NoError(t, customer.EnableEndpoint(r.ctx, "main"))
 	})
 }
@@ -153,7 +155,7 @@ func TestASuccessfulTestEndsThePauseBetweenProbes(t *testing.T) {
 }
 
 func TestADeletedEndpointsQueueHoldsNoKeyOfTheNextWithItsID(t *testing.T) {
-	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+	running(t, delivery.Config{PollInterval: time.Hour}, func(t *testing.T, r *rig) {
 		r.create(delivery.EndpointSpec{})
 		r.flood(600, delivery.Event{SendAt: time.Now().Add(day)})
 		r.send(delivery.Event{ID: "old", OrderingKey: "k", SendAt: time.Now().Add(day)})
@@ -164,6 +166,66 @@ func TestADeletedEndpointsQueueHoldsNoKeyOfTheNextWithItsID(t *testing.T) {
 		r.create(delivery.EndpointSpec{})
 		pass(time.Second)
 		assert.Equal(t, []string{"new"}, r.gotIDs())
+		assert.Equal(t, "k", r.delivery("new").OrderingKey)
+		pass(day)
+		assert.Equal(t, []string{"new", "later"}, r.gotIDs())
 		r.expect("old", delivery.StatusDead, 0, "endpoint deleted")
+	})
+}
+
+func TestEndingABlockLeavesTheOwnersSwitchAsItWas(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		for _, active := range []bool{false, true} {
+			r.update(delivery.EndpointUpdate{Active: &active})
+			require.NoError(t, r.acme.BlockEndpoint(r.ctx, "main", "abuse"))
+			require.NoError(t, r.acme.BlockEndpoint(r.ctx, "main", "more abuse"))
+			require.NoError(t, r.acme.UnblockEndpoint(r.ctx, "main"))
+			assert.Equal(t, active, r.endpoint().Active)
+		}
+	})
+}
+
+func TestABlockedURLCannotBeAddedAgainWhileTheBlockLasts(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		customer := r.acme.WithLimits(delivery.Limits{})
+		r.create(delivery.EndpointSpec{})
+		r.create(delivery.EndpointSpec{ID: "other", URL: "https://acme.example/other"})
+		require.NoError(t, r.acme.BlockEndpoint(r.ctx, "main", "abuse"))
+		expectRefused := func() {
+			t.Helper()
+			for _, url := range []string{"https://acme.example/hooks", " https://u:p@ACME.example:443/a/../hooks/?again=1"} {
+				require.ErrorIs(t, errorOf(customer.CreateEndpoint(r.ctx, delivery.EndpointSpec{URL: url})), delivery.ErrBlocked)
+				require.ErrorIs(t, errorOf(customer.UpdateEndpoint(r.ctx, "other", delivery.EndpointUpdate{URL: &url})), delivery.ErrBlocked)
+			}
+		}
+		expectRefused()
+		must(customer.UpdateEndpoint(r.ctx, "main", delivery.EndpointUpdate{URL: new("https://elsewhere.example")}))
+		expectRefused()
+		require.NoError(t, customer.DeleteEndpoint(r.ctx, "main"))
+		expectRefused()
+		must(r.Tenant("globex").WithLimits(delivery.Limits{}).CreateEndpoint(r.ctx, delivery.EndpointSpec{URL: "https://acme.example/hooks"}))
+
+		require.NoError(t, r.acme.UnblockEndpoint(r.ctx, "main"))
+		must(customer.CreateEndpoint(r.ctx, delivery.EndpointSpec{URL: "https://acme.example/hooks"}))
+		assert.ErrorIs(t, r.acme.UnblockEndpoint(r.ctx, "main"), delivery.ErrNotFound)
+	})
+}
+
+func TestADeletedEndpointsEventsNeverGoToTheNextWithItsID(t *testing.T) {
+	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		r.update(delivery.EndpointUpdate{Active: new(false)})
+		r.sendIDs("old")
+		require.NoError(t, r.acme.DeleteEndpoint(r.ctx, "main"))
+		r.create(delivery.EndpointSpec{URL: "https://stranger.example"})
+
+		all := delivery.RecoverRequest{EndpointID: "main"}
+		assert.Zero(t, must(r.acme.CountRecoverable(r.ctx, all)))
+		assert.Zero(t, must(r.acme.Recover(r.ctx, all)).Queued)
+		assert.ErrorIs(t, r.acme.CheckReplay(r.ctx, r.delivery("old").ID), delivery.ErrDisabled)
+		assert.ErrorIs(t, r.acme.Replay(r.ctx, r.delivery("old").ID), delivery.ErrDisabled)
+		pass(time.Second)
+		assert.Empty(t, r.got())
 	})
 }

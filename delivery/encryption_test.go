@@ -125,7 +125,7 @@ func TestADamagedEndpointCanBeRepaired(t *testing.T) {
 	for name, damage := range map[string]func(r *rig, raw string) string{
 		"altered ciphertext": func(_ *rig, raw string) string { return strings.Replace(raw, `"sealed":"`, `"sealed":"AAAA`, 1) },
 		"not base64":         func(_ *rig, raw string) string { return strings.Replace(raw, `"sealed":"`, `"sealed":"!`, 1) },
-		"a mistyped member":  func(_ *rig, raw string) string { return `{"probes":"x",` + raw[1:] },
+		"a mistyped member":  func(_ *rig, raw string) string { return `{"version":"x",` + raw[1:] },
 		"cut short":          func(_ *rig, raw string) string { return raw[:20] },
 		"empty":              func(*rig, string) string { return "" },
 		"another endpoint's": func(r *rig, _ string) string { return r.store.rawEndpoint("other") },

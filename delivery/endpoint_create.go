@@ -14,9 +14,10 @@ import (
 // CreateEndpoint registers an endpoint. It checks the URL's form, and makes no
 // look-up or request.
 //
-// So that it can be repeated, a spec whose ID is taken by an endpoint with the very same
-// settings returns that endpoint unchanged. Its Secret may be left out. Any other use of
-// a taken ID gives [ErrExists], which names a field that differs.
+// So that it can be repeated, a spec whose ID is taken returns that endpoint unchanged, if
+// it has the endpoint's URL and credentials, and the settings that the endpoint has or was
+// created with. Its Secret may be left out. Any other use of a taken ID gives [ErrExists],
+// which names a field that differs.
 func (t *Tenant) CreateEndpoint(ctx context.Context, spec EndpointSpec) (Endpoint, error) {
 	id := strings.TrimSpace(spec.ID)
 	if spec.ID == "" {
@@ -81,7 +82,7 @@ func (t *Tenant) fill(slot store.Slot, e record.Edit, spec EndpointSpec) (store.
 	setup.Version = 0
 	if spec.ID != "" {
 		// An earlier endpoint with this id may have left no row to count from.
-		setup.Generation = slot.Now.UnixMicro()
+		setup.Generation, setup.CreatedAs = slot.Now.UnixMicro(), digestOfSettings(&e)
 	}
 	if slot.Existing != nil {
 		old, deleted := t.d.endpoints.Decode(slot.Existing), !slot.Existing.DeletedAt.IsZero()
@@ -111,11 +112,23 @@ func checkSameSpec(old *record.Endpoint, e record.Edit, spec EndpointSpec) error
 	if spec.Secret == "" || old.HasSecret(e.Record.Credentials.Secret) {
 		e.Record.Credentials.Secret = old.Credentials.Secret
 	}
-	e.Record.Setup.Unverified = old.Setup.Unverified
-	if different := changedFields(fieldsOf(&record.Edit{Record: *old}), fieldsOf(&e)); len(different) > 0 {
-		return fmt.Errorf("endpoint %q %w, with another %s", e.ID, ErrExists, different[0].Name)
+	e.Record.Setup.Unverified, e.Record.Setup.Beneath = old.Setup.Unverified, old.Setup.Beneath
+	for _, f := range changedFields(fieldsOf(&record.Edit{Record: *old}), fieldsOf(&e)) {
+		if editedSince := !f.Secret && e.Record.Setup.CreatedAs == old.Setup.CreatedAs; !editedSince {
+			return fmt.Errorf("endpoint %q %w, with another %s", e.ID, ErrExists, f.Name)
+		}
 	}
 	return nil
+}
+
+func digestOfSettings(e *record.Edit) string {
+	var settings strings.Builder
+	for _, f := range fieldsOf(e) {
+		if f.secret == "" && f.shown != "" && f.shown != "false" {
+			fmt.Fprintf(&settings, "%s=%q", f.name, f.shown)
+		}
+	}
+	return record.Digest(settings.String())
 }
 
 // agreeOnID returns the id for a new endpoint: the one that an earlier call with the

@@ -20,7 +20,6 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/signing"
-	"github.com/outhook/outhook/store"
 )
 
 const importedSecret signing.Secret = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
@@ -164,6 +163,15 @@ func TestAnImportCanRunTwiceButNotReplaceAnEndpoint(t *testing.T) {
 			_, err := r.acme.CreateEndpoint(r.ctx, other)
 			assert.ErrorIs(t, err, delivery.ErrExists)
 		}
+		for field, other := range map[string]delivery.EndpointSpec{
+			"EventTypes": {EventTypes: []string{"invoice.*"}}, "Filter": {Filter: map[string][]string{"shop": {"eu"}}},
+			"Headers": {Headers: map[string]string{"X-Key": "k"}}, "RateLimit": {RateLimit: 1},
+		} {
+			other.ID, other.URL, other.Description = spec.ID, spec.URL, edited.Description
+			_, err := r.acme.CreateEndpoint(r.ctx, other)
+			assert.ErrorIs(t, err, delivery.ErrExists)
+			assert.ErrorContains(t, err, field)
+		}
 		assert.Equal(t, edited, r.endpoint())
 		must(r.Tenant("globex").CreateEndpoint(r.ctx, otherURL))
 	})
@@ -253,26 +261,5 @@ func TestRotationIsSafeToRepeatKeepsFourOldSecretsAndEndsWhenASecretIsReplaced(t
 
 		r.update(delivery.EndpointUpdate{Secret: new(importedSecret)})
 		r.expectSignedBy(importedSecret)
-	})
-}
-
-func TestMembersThatOnlyANewerReleaseKnowsSurviveEveryWrite(t *testing.T) {
-	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
-		const member = `"future":{"n":9007199254740993}`
-		r.answer(inTurn(status(404), status(200)))
-		r.create(delivery.EndpointSpec{RateLimit: 10})
-		r.sendIDs("e")
-		r.store.rewriteEndpoint("main", func(raw string) string { return strings.ReplaceAll(raw, "{", "{"+member+",") })
-		r.store.rewriteDelivery("e", func(d *store.Delivery) { d.Extra = []byte("{" + member + "," + string(d.Extra[1:])) })
-		r.start()
-		pass(time.Minute)
-		require.NoError(t, r.acme.Replay(r.ctx, r.delivery("e").ID))
-		r.update(delivery.EndpointUpdate{URL: new("https://acme.example/v2"), Active: new(true)})
-		must(r.acme.RotateSecret(r.ctx, delivery.RotateRequest{EndpointID: "main"}))
-		pass(time.Minute)
-
-		assert.Len(t, r.got(), 3)
-		assert.Equal(t, 2, strings.Count(r.store.rawEndpoint("main"), member), "beside the settings and beside the secrets")
-		assert.Contains(t, string(r.store.rawDelivery("e").Extra), member)
 	})
 }

@@ -3,6 +3,7 @@ package delivery_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -214,5 +215,46 @@ func TestABadEventIsRefusedByNameAndNothingIsStored(t *testing.T) {
 		full := long[:256]
 		r.send(delivery.Event{ID: full, Tenant: full, Type: full, IdempotencyKey: full, OrderingKey: full, Data: huge[1:]})
 		assert.Len(t, must(r.Tenant(full).Event(r.ctx, full)).Data, 5<<20, "the limits themselves are allowed")
+	})
+}
+
+func TestARepeatThatIsAnotherEventIsAConflictThatNamesTheField(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		r.create(delivery.EndpointSpec{ID: "other"})
+		first := forAcme(delivery.Event{IdempotencyKey: "k", EndpointID: "main", Labels: labels{"a": "1 2"}, SendAt: time.Now().Add(day)})
+		id := r.send(first).EventID
+		for field, change := range map[string]func(*delivery.Event){
+			"EndpointID":  func(e *delivery.Event) { e.EndpointID = "other" },
+			"Labels":      func(e *delivery.Event) { e.Labels = labels{"a": "1"} },
+			"OrderingKey": func(e *delivery.Event) { e.OrderingKey = "o" },
+			"CallbackURL": func(e *delivery.Event) { e.CallbackURL = "https://acme.example/job" },
+			"Type":        func(e *delivery.Event) { e.Type = "other" },
+			"Data":        func(e *delivery.Event) { e.Data = 2 },
+		} {
+			again := first
+			change(&again)
+			err := errorOf(r.Enqueue(r.ctx, again))
+			assert.ErrorIs(t, err, delivery.ErrConflict)
+			assert.ErrorContains(t, err, "another "+field)
+		}
+
+		later := first
+		later.SendAt, later.OccurredAt, later.Labels = first.SendAt.Add(time.Hour), time.Now().Add(time.Hour), labels{"a": "2 1"}
+		assert.True(t, r.send(later).Duplicate, "callers take those times from the clock")
+		require.NoError(t, r.acme.Cancel(r.ctx, r.delivery(id).ID))
+		assert.True(t, r.send(first).Duplicate)
+		assert.ErrorIs(t, errorOf(r.Enqueue(r.ctx, later)), delivery.ErrConflict)
+	})
+}
+
+func TestABatchWithTooManyDeliveriesIsRefusedWhole(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		for i := range 50 {
+			r.create(delivery.EndpointSpec{ID: fmt.Sprint("ep", i)})
+		}
+		_, err := r.EnqueueBatch(r.ctx, slices.Repeat([]delivery.Event{forAcme(delivery.Event{})}, 2001))
+		requireInvalid(t, err, "events", "more than 100000 deliveries")
+		assert.Zero(t, r.stats())
 	})
 }

@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/store"
 )
 
 func (r *rig) erase(s delivery.EventSelector) int { return must(r.acme.EraseEvents(r.ctx, s)) }
@@ -105,8 +107,36 @@ func TestAnUnclearErasureIsRefusedAndErasesNothing(t *testing.T) {
 			_, err := r.acme.EraseEvents(r.ctx, s)
 			requireInvalid(t, err, "IDs", reason)
 		}
-		_, err := r.unindexed().Tenant("acme").EraseEvents(r.ctx, delivery.EventSelector{IDs: []string{"a"}})
-		assert.ErrorIs(t, err, errors.ErrUnsupported)
-		must(r.acme.Event(r.ctx, "a"))
+		assert.Equal(t, 1, must(r.wrapped().Tenant("acme").EraseEvents(r.ctx, delivery.EventSelector{IDs: []string{"a"}})))
+	})
+}
+
+func TestAnEventErasedInFlightIsNotOvertakenByTheNextOfItsKey(t *testing.T) {
+	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.answer(after(5*time.Second, status(200)))
+		r.create(delivery.EndpointSpec{})
+		r.send(delivery.Event{ID: "first", OrderingKey: "k"})
+		r.send(delivery.Event{ID: "second", OrderingKey: "k"})
+		pass(time.Second)
+		must(r.acme.EraseEvents(r.ctx, delivery.EventSelector{IDs: []string{"first"}}))
+		pass(time.Minute)
+		assert.Equal(t, []time.Duration{0, 5 * time.Second}, r.gotTimes())
+	})
+}
+
+func TestAnErasureLeavesNoNoticeThatNamesWhatItErased(t *testing.T) {
+	away := delivery.Config{PollInterval: time.Hour, Notify: func(context.Context, delivery.Notice) error { return errors.New("away") }}
+	running(t, away, func(t *testing.T, r *rig) {
+		r.answer(status(404))
+		r.create(delivery.EndpointSpec{})
+		r.sendIDs("e")
+		pass(3 * time.Minute)
+		id := r.delivery("e").ID
+		notices := func() string {
+			return string(must(r.store.Endpoints(r.ctx, store.EndpointQuery{Tenant: "acme", Limit: 1}))[0].Notices)
+		}
+		require.Contains(t, notices(), id)
+		must(r.acme.EraseEvents(r.ctx, delivery.EventSelector{IDs: []string{"e"}}))
+		assert.NotContains(t, notices(), id)
 	})
 }

@@ -105,7 +105,9 @@ func TestAnEndpointIsDisabledAtAHundredFailuresOnlyOnceTheyAreAnHourOld(t *testi
 		pass(time.Hour)
 
 		assert.Len(t, r.got(), 100)
-		assert.Equal(t, []delivery.Endpoint{r.endpoint()}, told)
+		require.Len(t, told, 1)
+		assert.Equal(t, r.endpoint().DisabledReason, told[0].DisabledReason)
+		assert.Equal(t, delivery.CauseFailures, told[0].DisabledCause)
 		assert.False(t, r.endpoint().Active)
 		assert.Contains(t, r.endpoint().DisabledReason, "100 consecutive failures")
 		assert.Equal(t, delivery.Stats{Dead: 600}, r.stats())

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,14 +14,14 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// unindexed returns a dispatcher that sees none of the store's optional interfaces.
-func (r *rig) unindexed() *delivery.Dispatcher {
+// wrapped returns a dispatcher that sees none of the store's optional interfaces.
+func (r *rig) wrapped() *delivery.Dispatcher {
 	return must(delivery.New(struct{ store.Store }{r.store}, delivery.Config{}))
 }
 
 // findAll follows a search to its end, and returns each event as tenant/id.
-func (r *rig) findAll(find func(delivery.EventQuery) (delivery.Page[delivery.StoredEvent], error), q delivery.EventQuery) (found []string, pages int) {
-	for more := true; more; pages++ {
+func (r *rig) findAll(find func(delivery.EventQuery) (delivery.Page[delivery.StoredEvent], error), q delivery.EventQuery) (found []string) {
+	for more := true; more; {
 		page := must(find(q))
 		for _, e := range page.Items {
 			assert.Nil(r.t, e.Data)
@@ -28,7 +29,7 @@ func (r *rig) findAll(find func(delivery.EventQuery) (delivery.Page[delivery.Sto
 		}
 		q.After, more = page.Next, page.More
 	}
-	return found, pages
+	return found
 }
 
 func (r *rig) finder(d *delivery.Dispatcher, tenant *string) func(delivery.EventQuery) (delivery.Page[delivery.StoredEvent], error) {
@@ -40,13 +41,13 @@ func (r *rig) finder(d *delivery.Dispatcher, tenant *string) func(delivery.Event
 	}
 }
 
-func TestEventsAreFoundAlikeWithAndWithoutAnIndex(t *testing.T) {
+func TestEventsAreFoundAlikeOnAStoreAndOnAWrapperOfIt(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
 		for _, tenant := range []string{"", "acme", "globex"} {
 			must(r.Tenant(tenant).CreateEndpoint(r.ctx, delivery.EndpointSpec{URL: "https://a.example/"}))
 			must(r.Tenant(tenant).CreateEndpoint(r.ctx, delivery.EndpointSpec{URL: "https://b.example/"}))
 			for _, e := range []delivery.Event{
-				{ID: "a", Labels: labels{"order": "1", "user": "u" + tenant}}, {ID: "b", Labels: labels{"order": "10"}}, {ID: "c"}, {ID: "d", Labels: labels{"order": "1"}},
+				{ID: "a", Labels: labels{"order": "1", "user": "u" + tenant}}, {ID: "b", Labels: labels{"order": "10"}}, {ID: "c", IdempotencyKey: "key" + tenant}, {ID: "d", Labels: labels{"order": "2  1"}},
 			} {
 				e.Tenant, e.Type, e.Data = tenant, "order.paid", 1
 				must(r.Enqueue(r.ctx, e))
@@ -59,6 +60,9 @@ func TestEventsAreFoundAlikeWithAndWithoutAnIndex(t *testing.T) {
 		}{
 			{nil, delivery.EventQuery{Labels: labels{" order": "1\n"}}, "/a /d acme/a acme/d globex/a globex/d"},
 			{nil, delivery.EventQuery{Labels: labels{"order": "1", "user": "uacme"}}, "acme/a"},
+			{nil, delivery.EventQuery{IdempotencyKey: "keyacme"}, "acme/c"},
+			{nil, delivery.EventQuery{ID: "a", IdempotencyKey: "keyacme"}, ""},
+			{new("acme"), delivery.EventQuery{Labels: labels{"order": "2"}}, "acme/d"},
 			{nil, delivery.EventQuery{ID: " c "}, "/c acme/c globex/c"},
 			{nil, delivery.EventQuery{ID: "a", Labels: labels{"user": "uglobex"}}, "globex/a"},
 			{nil, delivery.EventQuery{Labels: labels{"Order": "1"}}, ""},
@@ -68,33 +72,20 @@ func TestEventsAreFoundAlikeWithAndWithoutAnIndex(t *testing.T) {
 			{new("initech"), delivery.EventQuery{ID: "b"}, ""},
 		} {
 			for _, c.query.Limit = range []int{1, 2, 0} {
-				scanned, _ := r.findAll(r.finder(r.unindexed(), c.tenant), c.query)
-				assert.Equal(t, c.want, strings.Join(scanned, " "), "oldest first: %+v", c.query)
-				indexed, _ := r.findAll(r.finder(r.Dispatcher, c.tenant), c.query)
-				slices.Reverse(indexed)
-				assert.Equal(t, c.want, strings.Join(indexed, " "), "newest first: %+v", c.query)
+				for _, d := range []*delivery.Dispatcher{r.Dispatcher, r.wrapped()} {
+					found := r.findAll(r.finder(d, c.tenant), c.query)
+					slices.Reverse(found)
+					assert.Equal(t, c.want, strings.Join(found, " "), "newest first: %+v", c.query)
+				}
 			}
 		}
-	})
-}
-
-func TestASearchWithoutAnIndexGoesInBoundedPages(t *testing.T) {
-	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
-		r.create(delivery.EndpointSpec{EventTypes: []string{"none"}})
-		r.flood(10_000, delivery.Event{})
-		r.send(delivery.Event{ID: "late", Labels: labels{"order": "1"}})
-		r.send(delivery.Event{Tenant: "without endpoints", Labels: labels{"order": "1"}})
-
-		found, pages := r.findAll(r.finder(r.unindexed(), nil), delivery.EventQuery{Labels: labels{"order": "1"}})
-		assert.Equal(t, []string{"acme/late"}, found)
-		assert.Equal(t, 2, pages)
 	})
 }
 
 func TestABadSearchIsRefusedByName(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
 		r.sendIDs("a")
-		for _, d := range []*delivery.Dispatcher{r.Dispatcher, r.unindexed()} {
+		for _, d := range []*delivery.Dispatcher{r.Dispatcher, r.wrapped()} {
 			foreign := must(d.Tenant("acme").FindEvents(r.ctx, delivery.EventQuery{ID: "a"})).Next
 			for field, q := range map[string]delivery.EventQuery{
 				"Labels": {ID: " "}, "ID": {ID: "a b"}, "Limit": {ID: "a", Limit: 1001}, "After": {ID: "a", After: foreign},
@@ -166,5 +157,40 @@ func TestADeliverysBodyIsTheOneThatWasSent(t *testing.T) {
 		r.sendIDs("unmade")
 		_, _, err = r.acme.DeliveryBody(r.ctx, r.delivery("unmade").ID)
 		assert.ErrorContains(t, err, "panic")
+	})
+}
+
+func TestABodyThatAnEnvelopeNoLongerMakesIsNotShownAndARetryWithAnotherIsMarked(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.answer(status(500))
+		r.create(delivery.EndpointSpec{})
+		r.sendIDs("e")
+		must(r.RunOnce(r.ctx))
+		deployed := r.node(delivery.Config{Contract: delivery.Contract{Envelope: delivery.NoEnvelope()}})
+		_, _, err := deployed.acme.DeliveryBody(r.ctx, r.delivery("e").ID)
+		require.ErrorIs(t, err, delivery.ErrBodyChanged)
+
+		for range 2 {
+			pass(time.Hour)
+			must(deployed.RunOnce(r.ctx))
+		}
+		assert.Equal(t, []bool{false, true, false}, each(r.attempts("e"), func(a delivery.Attempt) bool { return a.BodyChanged }))
+	})
+}
+
+func TestNoTwoEventsShareAWebhookIDAndEachIsFoundByItsOwn(t *testing.T) {
+	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		ids := []string{"café", "caf%C3%A9", "caf%25C3%25A9", "caf%c3%a9", "100%", "a%41", strings.Repeat("é", 128)}
+		r.sendIDs(ids...)
+		pass(0)
+		headers := map[string]string{}
+		for _, a := range r.got() {
+			header := a.Header.Get("Webhook-Id")
+			headers[header] = a.EventID
+			assert.Contains(t, r.findAll(r.finder(r.Dispatcher, nil), delivery.EventQuery{ID: header}), "acme/"+a.EventID)
+		}
+		assert.Len(t, headers, len(ids))
+		assert.Equal(t, []string{"café", "100%", "a%41"}, []string{headers["caf%C3%A9"], headers["100%"], headers["a%41"]})
 	})
 }

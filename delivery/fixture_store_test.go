@@ -139,6 +139,13 @@ func (s *testStore) Settings(ctx context.Context, req store.SettingsRequest) (st
 	return through(ctx, s, "ReadSettings", s.Store.Settings, req)
 }
 
+func (s *testStore) Record(ctx context.Context, req store.RecordRequest) (store.Record, error) {
+	if req.Apply != nil {
+		return through(ctx, s, "WriteRecord", s.Store.Record, req)
+	}
+	return through(ctx, s, "ReadRecord", s.Store.Record, req)
+}
+
 func (s *testStore) Prune(ctx context.Context, req store.PruneRequest) (store.PruneResult, error) {
 	return through(ctx, s, "Prune", s.Store.Prune, req)
 }

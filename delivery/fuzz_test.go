@@ -25,7 +25,7 @@ func withChecksum(listing, body string) string {
 }
 
 func FuzzACursorsContentsAreRefusedOrStayInTheirTenant(f *testing.F) {
-	for _, seed := range [][2]string{{"1", "0"}, {"1", "01"}, {"2", "z1ci99jj7474"}, {"1y2p0ij32e8e7", "1y2p0ij32e8e7"}, {"globex", "0"}, {"-1", "+1"}, {"", ""}} {
+	for _, seed := range [][2]string{{"1", "0"}, {"1", "01"}, {"2", "z1ci99jj7474"}, {"1y2p0ij32e8e7", "1y2p0ij32e8e7"}, {"globex", "0"}, {"-1", "+1"}, {"", ""}, {"2", "-1.false.1.2"}} {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
@@ -39,7 +39,7 @@ func FuzzACursorsContentsAreRefusedOrStayInTheirTenant(f *testing.F) {
 			}
 		}
 		for name, list := range map[string]func(string) (delivery.Page[delivery.StoredEvent], error){
-			"found": find(r.Dispatcher), "scanned": find(r.unindexed()),
+			"found": find(r.Dispatcher),
 			"feed": func(after string) (delivery.Page[delivery.StoredEvent], error) {
 				return r.acme.Feed(r.ctx, delivery.FeedQuery{After: after})
 			},

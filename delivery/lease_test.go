@@ -163,7 +163,7 @@ func TestDeliveryResumesAfterAStoreOutageLongerThanTheLease(t *testing.T) {
 }
 
 func TestResultsAreSavedWhileOnlyReadsFail(t *testing.T) {
-	for _, method := range []string{"Ready", "ReadSettings"} {
+	for _, method := range []string{"Ready", "ReadRecord"} {
 		running(t, delivery.Config{}, func(t *testing.T, r *rig) {
 			r.answer(after(5*time.Second, status(200)))
 			r.create(delivery.EndpointSpec{})
@@ -192,7 +192,7 @@ func TestAClaimWhoseCommitAteItsLeaseIsGivenBackUnsent(t *testing.T) {
 	})
 }
 
-func TestADeliveryWhoseEventIsGoneFailsOnScheduleInsteadOfSpinning(t *testing.T) {
+func TestADeliveryWhoseEventIsGoneWaitsInsteadOfSpinning(t *testing.T) {
 	stopped(t, delivery.Config{PollInterval: time.Hour}, func(t *testing.T, r *rig) {
 		r.create(delivery.EndpointSpec{})
 		r.sendIDs("e")
@@ -203,9 +203,10 @@ func TestADeliveryWhoseEventIsGoneFailsOnScheduleInsteadOfSpinning(t *testing.T)
 		})
 		r.start()
 		pass(2 * time.Hour)
-		r.expect("e", delivery.StatusDead, 8, "event")
+		assert.Contains(t, r.delivery("e").LastError, "event")
+		assert.Empty(t, r.attempts("e"))
 		assert.Zero(t, r.endpoint().ConsecutiveFailures)
-		assert.Less(t, r.store.takeCalls()["Update"], 20)
+		assert.Less(t, r.store.takeCalls()["Update"], 300, "a claim and a save each minute")
 	})
 }
 
@@ -219,7 +220,7 @@ func TestOneBadRowHurtsOnlyItself(t *testing.T) {
 		r.update(delivery.EndpointUpdate{Paused: new(false)})
 		pass(time.Second)
 		r.expect("damaged", delivery.StatusDead, 0, "cannot be read")
-		r.expect("panics", delivery.StatusPending, 1, "boom")
+		r.expect("panics", delivery.StatusPending, 0, "boom")
 		r.expect("fine", delivery.StatusSucceeded, 1, "")
 
 		require.NoError(t, r.acme.Replay(r.ctx, r.delivery("damaged").ID))

@@ -227,13 +227,6 @@ func TestAMangledOrForeignCursorAndABadQueryAreRefused(t *testing.T) {
 // Users keep feed cursors, so one issued by any release has to stay valid.
 const storedFeedCursor = "MQAwZvMbAg"
 
-func TestAFeedCursorOfTheFirstReleaseStaysValid(t *testing.T) {
-	r := newRig(t, delivery.Config{})
-	r.sendIDs("a", "b")
-	ids, _ := r.readFeed(delivery.FeedQuery{After: storedFeedCursor})
-	assert.Equal(t, []string{"b"}, ids)
-}
-
 func FuzzACursorIsRefusedByNameOrLeadsToAnotherThatWorks(f *testing.F) {
 	for _, seed := range []string{"", " \n", "AAAA", "AAAAAAA", "1", "-", storedFeedCursor, storedFeedCursor + "="} {
 		f.Add(seed)

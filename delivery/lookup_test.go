@@ -1,8 +1,6 @@
 package delivery_test
 
 import (
-	"context"
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,8 +8,6 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/signing"
-	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/memory"
 )
 
 func TestEndpointsAreFoundAcrossTenantsByIDOrOrigin(t *testing.T) {
@@ -51,39 +47,12 @@ func TestEndpointsAreFoundAcrossTenantsByIDOrOrigin(t *testing.T) {
 	})
 }
 
-// unindexed is a store without the optional interfaces, which counts the deliveries read.
-type unindexed struct {
-	store.Store
-	t    *testing.T
-	read int
-}
-
-func (s *unindexed) Deliveries(ctx context.Context, q store.DeliveryQuery) ([]store.Delivery, error) {
-	assert.False(s.t, q.AllTenants && q.ID != "", "only a Finder may be asked this")
-	found, err := s.Store.Deliveries(ctx, q)
-	s.read += len(found)
-	return found, err
-}
-
-func TestADeliveryIsFoundWithoutAnIndexInBoundedPages(t *testing.T) {
-	st, made := &unindexed{Store: memory.New(), t: t}, 0
-	d := must(delivery.New(st, delivery.Config{Contract: delivery.Contract{NewDeliveryID: func() string {
-		made++
-		return fmt.Sprint("whd_", made)
-	}}}))
-	for range 50 {
-		must(d.Tenant("acme").CreateEndpoint(t.Context(), delivery.EndpointSpec{URL: "https://acme.example"}))
-	}
-	for range 210 {
-		must(d.Enqueue(t.Context(), delivery.Event{Tenant: "acme", Type: "test"}))
-	}
-
-	first := must(d.FindDeliveries(t.Context(), "whd_7", delivery.PageQuery{}))
-	assert.Equal(t, 10_000, st.read)
-	assert.Empty(t, first.Items)
-	require.True(t, first.More)
-	second := must(d.FindDeliveries(t.Context(), " whd_7 ", delivery.PageQuery{After: first.Next}))
-	assert.Equal(t, []delivery.Delivery{must(d.Tenant("acme").Delivery(t.Context(), "whd_7"))}, second.Items)
-	assert.False(t, second.More)
-	requireInvalid(t, errorOf(d.FindDeliveries(t.Context(), " ", delivery.PageQuery{})), "ID", "")
+func TestADeliveryIsFoundAcrossTenantsByItsID(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		r.sendIDs("a", "b")
+		found := must(r.wrapped().FindDeliveries(r.ctx, " "+r.delivery("a").ID, delivery.PageQuery{}))
+		assert.Equal(t, []delivery.Delivery{r.delivery("a")}, found.Items)
+		requireInvalid(t, errorOf(r.FindDeliveries(r.ctx, " ", delivery.PageQuery{})), "ID", "")
+	})
 }

@@ -187,3 +187,25 @@ func TestANodeWithoutNotifyRecordsNothing(t *testing.T) {
 		assert.NotContains(t, r.store.rawEndpoint("main"), "notices")
 	})
 }
+
+func TestAWorkerWithoutNotifyRecordsNoticesWhileAnotherNodeHasLatelyHadOne(t *testing.T) {
+	var kinds []delivery.NoticeKind
+	cfg := delivery.Config{Notify: func(_ context.Context, n delivery.Notice) error {
+		kinds = append(kinds, n.Kind)
+		return nil
+	}}
+	stopped(t, cfg, func(t *testing.T, r *rig) {
+		worker := r.node(delivery.Config{Contract: delivery.Contract{Disable: delivery.DisableRule{Statuses: []int{410}}}})
+		r.answer(status(410))
+		r.create(delivery.EndpointSpec{})
+		must(r.RunOnce(r.ctx))
+		for _, silence := range []time.Duration{6 * day, 8 * day} {
+			pass(silence)
+			r.update(delivery.EndpointUpdate{Active: new(true)})
+			r.send(delivery.Event{})
+			must(worker.RunOnce(r.ctx))
+			must(r.RunOnce(r.ctx))
+			assert.Equal(t, []delivery.NoticeKind{delivery.NoticeDisabled}, kinds, silence)
+		}
+	})
+}

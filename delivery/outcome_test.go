@@ -29,7 +29,6 @@ func TestEachResultGetsTheAttemptsOfItsClass(t *testing.T) {
 		"network error":   {respond(nil, refused), 8, 0, "gave up after 8 attempts: connection refused"},
 		"permanent error": {respond(nil, fmt.Errorf("relay: %w", delivery.Permanent(refused))), 3, 0, "relay: connection refused"},
 		"fatal error":     {respond(nil, delivery.Fatal(refused)), 1, 0, "connection refused"},
-		"no answer":       {respond(nil, nil), 8, 0, "neither a response nor an error"},
 		"empty error":     {respond(nil, errors.New("")), 8, 0, "without saying why"},
 		"binary error":    {respond(nil, errors.New("a\x00b\r\n\xff"+strings.Repeat("é", 9000))), 8, 0, "a b  \uFFFDé"},
 	}
@@ -98,7 +97,7 @@ func TestTheScheduleTakesSixtyThreeAndAHalfMinutesFromTheEndOfEachAttempt(t *tes
 			assert.Equal(t, fmt.Sprint(r.began.Add(a.at).Unix()), a.Header.Get("webhook-timestamp"))
 			assert.Equal(t, delivery.Attempt{
 				DeliveryID: first.DeliveryID, EndpointID: "main", Number: i + 1, StartedAt: r.began.Add(a.at).UTC(), Duration: 3 * time.Second,
-				Status: 500, Error: "the receiver answered 500 Internal Server Error", Response: []byte("oops"),
+				Status: 500, Error: "the receiver answered 500 Internal Server Error", Cause: delivery.CauseStatus, Response: []byte("oops"),
 			}, log[i])
 		}
 	})

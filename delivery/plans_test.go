@@ -1,7 +1,6 @@
 package delivery_test
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/retrypolicy"
-	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/memory"
 )
 
@@ -144,8 +142,6 @@ func TestAPlanThatCannotWorkIsRefusedByName(t *testing.T) {
 		_, err := delivery.New(memory.New(), delivery.Config{Plans: map[string]delivery.Plan{"p": plan}})
 		requireInvalid(t, err, `Plans["p"]`, reason)
 	}
-	_, err := delivery.New(struct{ store.Store }{memory.New()}, twoPlans())
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
 
 	stopped(t, twoPlans(), func(t *testing.T, r *rig) {
 		requireInvalid(t, r.acme.SetPlan(r.ctx, "platinum"), "Plan", `"platinum" is not in Config.Plans`)

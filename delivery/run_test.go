@@ -105,7 +105,7 @@ func TestHealthSaysWhetherTheLoopIsReachingTheStore(t *testing.T) {
 	})
 }
 
-func TestAWaitingDispatcherWritesNothingAndOnlyPolls(t *testing.T) {
+func TestAWaitingDispatcherOnlyPollsAndSaysThatItIsRunning(t *testing.T) {
 	long := delivery.Contract{Timeout: time.Hour, Probe: delivery.ProbeRule{MinPause: time.Hour}}
 	for name, c := range map[string]struct {
 		workers int
@@ -134,7 +134,8 @@ func TestAWaitingDispatcherWritesNothingAndOnlyPolls(t *testing.T) {
 			r.store.takeCalls()
 			pass(100 * time.Second)
 			calls := r.store.takeCalls()
-			assert.ElementsMatch(t, []string{"Ready", "ReadSettings", "Prune"}, slices.Collect(maps.Keys(calls)), name)
+			assert.ElementsMatch(t, []string{"Ready", "ReadRecord", "WriteRecord"}, slices.Collect(maps.Keys(calls)), name)
+			assert.Less(t, calls["WriteRecord"], 20, name)
 			assert.InDelta(t, 400, calls["Ready"], 10, name)
 		})
 	}
@@ -154,14 +155,14 @@ func TestAnEventFromAnotherNodeIsSentWithinAPollInterval(t *testing.T) {
 // hintingStore is a store.Watcher that hands out its wake function.
 type hintingStore struct {
 	store.Store
-	wake chan func()
+	wake chan func([]store.Key)
 }
 
-func (s hintingStore) Watch(_ context.Context, wake func()) { s.wake <- wake }
+func (s hintingStore) Watch(_ context.Context, wake func([]store.Key)) { s.wake <- wake }
 
 func TestAStoresHintEndsTheWaitForTheNextPoll(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, web *rig) {
-		hints, worker := hintingStore{web.store, make(chan func(), 1)}, *web
+		hints, worker := hintingStore{web.store, make(chan func([]store.Key), 1)}, *web
 		worker.Dispatcher = must(delivery.New(hints, delivery.Config{Transport: web.receiver, PollInterval: day}))
 		worker.start()
 		pass(time.Hour)
@@ -169,7 +170,7 @@ func TestAStoresHintEndsTheWaitForTheNextPoll(t *testing.T) {
 		web.sendIDs("e")
 		pass(0)
 		assert.Empty(t, web.got())
-		(<-hints.wake)()
+		(<-hints.wake)(nil)
 		pass(0)
 		assert.Len(t, web.got(), 1)
 	})

@@ -32,12 +32,12 @@ func TestRunOnceDeliversWhatIsDueAndSaysWhenToComeBack(t *testing.T) {
 	})
 }
 
-func TestRunOnceReportsNoWorkForAPausedEndpoint(t *testing.T) {
+func TestRunOnceLooksAtAPausedEndpointOnlyOnceAWeek(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
 		r.create(delivery.EndpointSpec{})
 		r.update(delivery.EndpointUpdate{Paused: new(true)})
 		r.sendIDs("e")
-		assert.Equal(t, delivery.RunResult{}, must(r.RunOnce(r.ctx)))
+		assert.Equal(t, delivery.RunResult{Next: time.Now().Add(7 * day).UTC()}, must(r.RunOnce(r.ctx)))
 	})
 }
 
@@ -81,14 +81,21 @@ func TestRunOnceSavesEveryResultBeforeItsDeadline(t *testing.T) {
 	}
 }
 
-func TestRunOnceWithLessTimeThanOneAttemptSendsNothingAndWarns(t *testing.T) {
+func TestRunOnceCutsTimeoutsToItsDeadlineAndBlamesNoEndpointForThat(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.answer(when(eventIs("slow"), hang()))
 		r.create(delivery.EndpointSpec{})
-		r.sendIDs("e")
-		ctx, cancel := context.WithTimeout(r.ctx, 5*time.Second)
-		defer cancel()
-		assert.Equal(t, delivery.RunResult{More: true, Next: time.Now().UTC()}, must(r.RunOnce(ctx)))
-		assert.Contains(t, r.logs.String(), "deadline is too near")
+		r.sendIDs("quick", "slow")
+		within := func(d time.Duration) (delivery.RunResult, error) {
+			ctx, cancel := context.WithTimeout(r.ctx, d)
+			defer cancel()
+			return r.RunOnce(ctx)
+		}
+		assert.ErrorContains(t, errorOf(within(300*time.Millisecond)), "too little for any request")
+		assert.Equal(t, 2, must(within(10*time.Second)).Attempts)
+		r.expect("quick", delivery.StatusSucceeded, 1, "")
+		r.expect("slow", delivery.StatusPending, 1, "within 8s")
+		assert.Zero(t, r.endpoint().ConsecutiveFailures)
 	})
 }
 
@@ -107,8 +114,8 @@ func TestACancelledRunOnceSavesWhatWasInFlight(t *testing.T) {
 }
 
 func TestRunOnceReturnsAStoreErrorInsteadOfWaitingForEver(t *testing.T) {
-	for _, method := range []string{"ReadSettings", "Ready", "Update", "Prune"} {
-		stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+	for _, method := range []string{"ReadRecord", "WriteRecord", "Ready", "Update", "Prune"} {
+		stopped(t, delivery.Config{Retention: day}, func(t *testing.T, r *rig) {
 			r.answer(after(time.Second, status(200)))
 			r.create(delivery.EndpointSpec{})
 			r.flood(20, delivery.Event{})

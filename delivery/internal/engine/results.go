@@ -71,7 +71,7 @@ func (s *scheduler) judgeSilences() {
 		switch {
 		case jd.reach.Doubts():
 			r.Outcome, r.Cause = queue.Deferred, store.CauseSender
-			r.Error = "the sender can reach none of several hosts, and takes this for its own fault: "+r.Error
+			r.Error = "the sender can reach none of several hosts, and takes this for its own fault: " + r.Error
 		case jd.reach.DeservesAnotherTry(s.now, host) && !r.Decide(j.Rules.Retry, j.ClaimedAt.Add(r.Duration)).Retry:
 			r.Outcome = queue.Undecided
 		}
@@ -88,7 +88,7 @@ func (s *scheduler) keep(j *Job) {
 	s.addResult(t, j.result, j.Rules)
 	switch j.result.Outcome {
 	case queue.Deferred:
-		s.noteFault(t, errors.New(j.result.Error))
+		s.noteFault(t, &j.result)
 	case queue.Unsent:
 	default:
 		s.noteNoFault(t)
@@ -99,18 +99,21 @@ func (s *scheduler) keep(j *Job) {
 	s.place(t)
 }
 
-// noteFault leaves an endpoint to other nodes for a while, since this one cannot send to it.
-func (s *scheduler) noteFault(t *tracked, err error) {
-	s.endpoints.problems[t] = problem{err: err, until: s.now.Add(faultMemory)}
-	if t.faults == 0 || !t.claimAt.After(s.now) {
+// noteFault leaves an endpoint to other nodes for a while, once a second of its deliveries
+// has shown that this node cannot send to it. One alone may be at fault itself.
+func (s *scheduler) noteFault(t *tracked, r *queue.Result) {
+	s.endpoints.problems[t] = problem{err: errors.New(r.Error), until: s.now.Add(faultMemory)}
+	another := t.faultedSeq != 0 && t.faultedSeq != r.Claim.Seq
+	t.faultedSeq = r.Claim.Seq
+	if another && (t.faults == 0 || !t.claimAt.After(s.now)) {
 		s.leaveAlone(t, afterOwnFault.after(t.faults))
 		t.faults++
 	}
 }
 
 func (s *scheduler) noteNoFault(t *tracked) {
-	if t.faults > 0 {
-		t.faults, t.claimAt = 0, time.Time{}
+	if t.faultedSeq != 0 {
+		t.faults, t.faultedSeq, t.claimAt = 0, 0, time.Time{}
 		delete(s.endpoints.problems, t)
 	}
 }

@@ -50,6 +50,8 @@ type tracked struct {
 	// this node cannot serve it. Faults counts the rounds of requests in a row that met a
 	// fault of the sender's.
 	setbacks, faults int
+	// faultedSeq is the delivery of its latest result, if that was such a fault.
+	faultedSeq int64
 
 	history queue.History
 	want    queue.Want

@@ -140,13 +140,24 @@ func (v *Visit) apply(r *Result, end time.Time) {
 	case Deferred, Undecided:
 		d.Attempts--
 		d.LastStatus, d.LastError, d.LastCause = 0, r.Error, r.Cause
-		v.write(&d, store.StatusPending, end.Add(min(max(end.Sub(d.CreatedAt)/10, shortestDeferral), longestDeferral)))
+		v.putOff(&d, &r.Claim.State, end)
 	case Declined:
 		d.Attempts--
 		v.end(&d, store.StatusCancelled, Ending{store.CauseSkipped, r.Error})
 	default:
 		v.log(&d, r, end)
 	}
+}
+
+// putOff makes a deferred delivery due again soon, unless it has waited too long.
+func (v *Visit) putOff(d *store.Delivery, state *record.Delivery, end time.Time) {
+	age := end.Sub(Later(d.CreatedAt, Later(state.SendAt, state.ReplayedAt)))
+	if age >= v.Expiry && !d.CreatedAt.IsZero() {
+		v.end(d, store.StatusDead, Ending{store.CauseExpired, "expired: " + d.LastError})
+		v.noticeDead(d)
+		return
+	}
+	v.write(d, store.StatusPending, end.Add(min(max(age/10, shortestDeferral), longestDeferral)))
 }
 
 // log writes a result that spends an attempt.

@@ -5,9 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/record"
+
 	"github.com/stretchr/testify/assert"
 
-	"github.com/outhook/outhook/delivery/internal/extra"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
@@ -19,9 +20,9 @@ const lease = 20 * time.Second
 
 // newVisit has three deliveries due, numbered from 1, and a cap of 4.
 func newVisit() *queue.Visit {
-	v := &queue.Visit{Now: now, View: &store.View{}, Rules: &queue.Rules{
+	v := &queue.Visit{Now: now, View: &store.View{}, Record: &record.Endpoint{}, RecordsNotices: true, Expiry: 30 * 24 * time.Hour, Rules: &queue.Rules{
 		Retry: retrypolicy.Policy{MaxAttempts: 3, BaseWait: time.Minute}, Lease: lease, MaxInFlight: 4,
-		ProbeFailures: 10, MinPause: time.Second, MaxPause: time.Minute, DisableFailures: 100, DisableAfter: time.Hour, Notices: true,
+		ProbeFailures: 10, MinPause: time.Second, MaxPause: time.Minute, DisableFailures: 100, DisableAfter: time.Hour,
 	}}
 	for seq := range int64(3) {
 		v.View.Due = append(v.View.Due, store.Delivery{Seq: seq + 1, Status: store.StatusPending, DueAt: now.Add(-time.Second)})
@@ -30,21 +31,24 @@ func newVisit() *queue.Visit {
 }
 
 // inFlight adds a live lease, numbered from 101.
-func inFlight(v *queue.Visit, key string) *store.Delivery {
-	v.View.InFlight = append(v.View.InFlight, store.Delivery{
-		Seq: int64(101 + len(v.View.InFlight)), OrderingKey: key, Status: store.StatusInFlight, Lease: 7, Attempts: 1, DueAt: now.Add(5 * time.Second),
-	})
-	return &v.View.InFlight[len(v.View.InFlight)-1]
+func inFlight(v *queue.Visit, key string) {
+	v.View.Leases = append(v.View.Leases, store.Lease{Seq: int64(101 + len(v.View.Leases)), OrderingKey: key, Token: 7, Until: now.Add(5 * time.Second)})
 }
 
+func withPace(v *queue.Visit, pace record.Pace) { v.View.Endpoint.Pace = record.Encode(pace) }
+
+func withNotices(v *queue.Visit, n record.Notices) { n.SaveIn(&v.View.Endpoint) }
+
 func resultOf(class retrypolicy.Class) queue.Result {
-	return queue.Result{Seq: 101, Lease: 7, Class: class, Started: now, Error: "why"}
+	return queue.Result{
+		Claim: &queue.Claim{Delivery: store.Delivery{Seq: 101, OrderingKey: "k", Lease: 7, Attempts: 1}}, Class: class, Started: now, Error: "why",
+	}
 }
 
 func TestWhatAVisitClaims(t *testing.T) {
 	errLacking := errors.New("lacking")
 	large := func(v *queue.Visit, i, size int) {
-		v.View.Due[i].Extra = extra.Encode(nil, extra.Delivery{Bytes: size})
+		v.View.Due[i].Extra = record.Encode(record.Delivery{Bytes: size})
 	}
 	withSuccessor := func(v *queue.Visit) {
 		inFlight(v, "k")
@@ -60,37 +64,42 @@ func TestWhatAVisitClaims(t *testing.T) {
 		want      queue.Want
 		notBefore time.Time
 	}{
-		"all that is due": {claimed: []int64{1, 2, 3}, want: queue.Want{MaxInFlight: 4}, notBefore: now},
+		"all that is due": {claimed: []int64{1, 2, 3}, want: queue.Want{MaxInFlight: 4}},
 		"up to the budget": {
-			budget: queue.Budget{Workers: 2}, claimed: []int64{1, 2}, want: queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now,
+			budget: queue.Budget{Workers: 2}, claimed: []int64{1, 2}, want: queue.Want{MaxInFlight: 4, Backlog: true},
 		},
 		"up to the cap, with other nodes' leases": {
 			arrange: func(v *queue.Visit) { inFlight(v, ""); inFlight(v, "") },
 			claimed: []int64{1, 2}, want: queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(5 * time.Second),
 		},
 		"up to the plan's cap": {
-			arrange: func(v *queue.Visit) { v.State.MaxInFlight, v.Rules.PlanMaxInFlight = 3, 1 },
+			arrange: func(v *queue.Visit) { v.Record.Setup.MaxInFlight, v.Rules.PlanMaxInFlight = 3, 1 },
 			claimed: []int64{1}, want: queue.Want{MaxInFlight: 1, Backlog: true}, notBefore: now.Add(lease),
 		},
 		"past the plan's cap, to the application's": {
-			arrange: func(v *queue.Visit) { v.State.MaxInFlight, v.State.AppMaxInFlight, v.Rules.PlanMaxInFlight = 5, 5, 1 },
-			claimed: []int64{1, 2, 3}, want: queue.Want{MaxInFlight: 5}, notBefore: now,
+			arrange: func(v *queue.Visit) {
+				v.Record.Setup.MaxInFlight, v.Record.Setup.AppMaxInFlight, v.Rules.PlanMaxInFlight = 5, 5, 1
+			},
+			claimed: []int64{1, 2, 3}, want: queue.Want{MaxInFlight: 5},
 		},
 		"one token of a rate": {
-			arrange: func(v *queue.Visit) { v.State.RateLimit = 2 },
+			arrange: func(v *queue.Visit) { v.Record.Setup.RateLimit = 2 },
 			claimed: []int64{1}, want: queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Second / 2),
 		},
 		"nothing for one interval after the clock stepped back": {
-			arrange: func(v *queue.Visit) { v.State.RateLimit, v.State.RateAt = 2, now.Add(time.Hour) },
-			want:    queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Second / 2),
+			arrange: func(v *queue.Visit) {
+				v.Record.Setup.RateLimit = 2
+				withPace(v, record.Pace{RateAt: now.Add(time.Hour)})
+			},
+			want: queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Second / 2),
 		},
 		"nothing while held": {
-			arrange: func(v *queue.Visit) { v.State.HoldUntil = now.Add(time.Hour) },
+			arrange: func(v *queue.Visit) { withPace(v, record.Pace{HoldUntil: now.Add(time.Hour)}) },
 			want:    queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: now.Add(time.Hour),
 		},
 		"nothing while unverified": {
-			arrange: func(v *queue.Visit) { v.State.Unverified = true },
-			want:    queue.Want{MaxInFlight: 4, Backlog: true}, notBefore: queue.Never,
+			arrange: func(v *queue.Visit) { v.Record.Setup.Unverified = true },
+			want:    queue.Want{MaxInFlight: 4}, notBefore: now.Add(record.Grace),
 		},
 		"one probe, and the newest next": {
 			arrange: func(v *queue.Visit) { v.View.Endpoint.Failures = 10 },
@@ -98,22 +107,22 @@ func TestWhatAVisitClaims(t *testing.T) {
 		},
 		"none of a suspended tenant's, which die": {
 			arrange: func(v *queue.Visit) { v.View.Settings.Suspended = true },
-			dead:    3, want: queue.Want{MaxInFlight: 4, Due: 500}, notBefore: now,
+			dead:    3, want: queue.Want{MaxInFlight: 4, Due: 500},
 		},
 		"small payloads past a large one": {
 			arrange: func(v *queue.Visit) { large(v, 0, 1<<20) },
-			claimed: []int64{2, 3}, want: queue.Want{MaxInFlight: 4, Backlog: true, Bytes: 1 << 20, MinBytes: 1 << 20}, notBefore: now,
+			claimed: []int64{2, 3}, want: queue.Want{MaxInFlight: 4, Backlog: true, Bytes: 1 << 20, MinBytes: 1 << 20},
 		},
 		"large payloads up to the budget": {
 			arrange: func(v *queue.Visit) { large(v, 0, 100_000); large(v, 1, 200_000) }, budget: queue.Budget{Workers: 8, Bytes: 250_000},
-			claimed: []int64{1, 3}, want: queue.Want{MaxInFlight: 4, Backlog: true, Bytes: 300_000, MinBytes: 200_000}, notBefore: now,
+			claimed: []int64{1, 3}, want: queue.Want{MaxInFlight: 4, Backlog: true, Bytes: 300_000, MinBytes: 200_000},
 		},
 		"none that the node cannot send": {
-			arrange: func(v *queue.Visit) { v.CanSend = func(*extra.Delivery) error { return errLacking } },
+			arrange: func(v *queue.Visit) { v.CanSend = func(string) error { return errLacking } },
 			want:    queue.Want{MaxInFlight: 4, Due: 500, Unsendable: errLacking},
 		},
 		"the successor of one that succeeded": {
-			arrange: withSuccessor, result: retrypolicy.Success, claimed: []int64{9}, want: queue.Want{MaxInFlight: 4}, notBefore: now,
+			arrange: withSuccessor, result: retrypolicy.Success, claimed: []int64{9}, want: queue.Want{MaxInFlight: 4},
 		},
 		"not the successor of one that will be retried": {arrange: withSuccessor, result: retrypolicy.Transient, want: queue.Want{MaxInFlight: 4}},
 		"not the successor of one in flight":            {arrange: withSuccessor, want: queue.Want{MaxInFlight: 4}},
@@ -140,7 +149,7 @@ func TestWhatAVisitClaims(t *testing.T) {
 			assert.Equal(t, c.claimed, claimed)
 			assert.Len(t, v.Dead, c.dead)
 			assert.Equal(t, c.want, want)
-			assert.Equal(t, c.notBefore, v.Change(nil).Endpoint.NotBefore)
+			assert.Equal(t, c.notBefore, v.Change().Endpoint.NotBefore)
 		})
 	}
 }
@@ -148,7 +157,8 @@ func TestWhatAVisitClaims(t *testing.T) {
 func TestWhatAResultDoes(t *testing.T) {
 	failing := func(count int, since time.Duration) func(*queue.Visit, *queue.Result) {
 		return func(v *queue.Visit, _ *queue.Result) {
-			v.View.Endpoint.Failures, v.State.FailingSince = count, now.Add(-since)
+			v.View.Endpoint.Failures = count
+			withPace(v, record.Pace{FailingSince: now.Add(-since)})
 		}
 	}
 	for name, c := range map[string]struct {
@@ -172,21 +182,22 @@ func TestWhatAResultDoes(t *testing.T) {
 			notices: []string{queue.NoticeFailing, queue.NoticeDisabled},
 		},
 		"success after a notice": {
-			class: retrypolicy.Success, arrange: func(v *queue.Visit, _ *queue.Result) { v.State.Notices.Unwell = true },
+			class: retrypolicy.Success, arrange: func(v *queue.Visit, _ *queue.Result) { withNotices(v, record.Notices{Unwell: true}) },
 			status: store.StatusSucceeded, notices: []string{queue.NoticeRecovered},
 		},
 		"the last attempt": {
-			class: retrypolicy.Transient, arrange: func(v *queue.Visit, _ *queue.Result) { v.View.InFlight[0].Attempts = 3 },
+			class: retrypolicy.Transient, arrange: func(_ *queue.Visit, r *queue.Result) { r.Claim.Attempts = 3 },
 			status: store.StatusDead, failures: 1, notices: []string{queue.NoticeDead},
 		},
 		"the last attempt, within an hour of another": {
 			class: retrypolicy.Transient, status: store.StatusDead, failures: 1,
-			arrange: func(v *queue.Visit, _ *queue.Result) {
-				v.View.InFlight[0].Attempts, v.State.Notices.DeadAt = 3, now.Add(-59*time.Minute)
+			arrange: func(v *queue.Visit, r *queue.Result) {
+				r.Claim.Attempts = 3
+				withNotices(v, record.Notices{DeadAt: now.Add(-59 * time.Minute)})
 			},
 		},
 		"the sender's fault": {
-			class: retrypolicy.Transient, arrange: func(_ *queue.Visit, r *queue.Result) { r.Blame = queue.Sender }, status: store.StatusPending,
+			class: retrypolicy.Transient, arrange: func(_ *queue.Visit, r *queue.Result) { r.Outcome = queue.Excused }, status: store.StatusPending,
 		},
 		"a failure at the previous URL": {
 			class: retrypolicy.Transient, arrange: func(_ *queue.Visit, r *queue.Result) { r.URL = "https://old.example" }, status: store.StatusPending,
@@ -198,12 +209,12 @@ func TestWhatAResultDoes(t *testing.T) {
 				c.arrange(v, &r)
 			}
 			v.Settle([]queue.Result{r}, now, true)
-			change := v.Change(nil)
+			change := v.Change()
 
 			assert.Equal(t, c.status, change.Deliveries[0].Status)
 			assert.Equal(t, c.failures, change.Endpoint.Failures)
 			var notices []string
-			for _, n := range v.State.Notices.Waiting {
+			for _, n := range record.NoticesOf(&change.Endpoint).Waiting {
 				notices = append(notices, n.Kind)
 			}
 			assert.Equal(t, c.notices, notices)
@@ -214,9 +225,9 @@ func TestWhatAResultDoes(t *testing.T) {
 func TestAFailureForADeletedEndpointDoesNotWaitForItsRetry(t *testing.T) {
 	v := newVisit()
 	inFlight(v, "k")
-	v.State.Generation = 2
+	v.Record.Setup.Generation = 2
 	v.Settle([]queue.Result{resultOf(retrypolicy.Transient)}, now, true)
-	assert.Equal(t, now, v.Change(nil).Deliveries[0].DueAt)
+	assert.Equal(t, now, v.Change().Deliveries[0].DueAt)
 	assert.Zero(t, v.Endpoint().Failures)
 }
 

@@ -32,6 +32,8 @@ type Setup struct {
 	// The limits as the application last set them, which a customer cannot exceed.
 	AppMaxInFlight int     `json:"host_max_in_flight,omitzero"`
 	AppRateLimit   float64 `json:"host_rate_limit,omitzero"`
+	// CreatedAs is a digest of the settings that it was created with, without the secret ones.
+	CreatedAs string `json:"created_as,omitzero"`
 	// Version counts the changes of the settings above and of the credentials.
 	Version int64 `json:"version,omitzero"`
 

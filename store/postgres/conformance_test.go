@@ -1,7 +1,9 @@
 package postgres_test
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"testing"
 
@@ -54,4 +56,29 @@ func TestAStoreOnAHostsUnhelpfulPoolKeepsTheContract(t *testing.T) {
 		t.Cleanup(func() { require.NoError(t, s.Close()) })
 		return s
 	})
+}
+
+// inTransactions is a store that appends in transactions of the application's.
+type inTransactions struct {
+	*postgres.Store
+	pool  *pgxpool.Pool
+	level pgx.TxIsoLevel
+}
+
+// Append commits after a refusal too, which must then have left nothing behind.
+func (s inTransactions) Append(ctx context.Context, req store.AppendRequest) (result store.AppendResult, refusal error) {
+	err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: s.level}, func(tx pgx.Tx) error {
+		result, refusal = s.Tx(tx).Append(ctx, req)
+		return nil
+	})
+	return result, errors.Join(refusal, err)
+}
+
+func TestAppendsInTheApplicationsTransactionsKeepTheContract(t *testing.T) {
+	address, pool := newDatabase(t)
+	for _, level := range []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.RepeatableRead} {
+		t.Run(string(level), func(t *testing.T) {
+			storetest.Run(t, func(t *testing.T) store.Store { return inTransactions{open(t, address, freshSchema()), pool, level} })
+		})
+	}
 }

@@ -7,21 +7,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/internal/pgtest"
 )
 
 func TestAnEndpointWhoseQueueAnUnfinishedEraseEmptiedLosesItsTurn(t *testing.T) {
 	ctx, s := t.Context(), open(t, pgtest.URL(t), freshSchema())
-	d, err := delivery.New(s, delivery.Config{})
-	require.NoError(t, err)
-	_, err = d.Tenant("acme").CreateEndpoint(ctx, delivery.EndpointSpec{ID: "main", URL: "https://acme.example/", EventTypes: []string{"sent"}})
-	require.NoError(t, err)
-	_, err = d.EnqueueBatch(ctx, []delivery.Event{{Tenant: "acme", Type: "unrouted"}, {Tenant: "acme", Type: "sent"}})
-	require.NoError(t, err)
+	enqueue(t, s, store.Event{Tenant: "acme", Type: "unrouted"})
+	key := putEndpoint(t, s, "acme", "main", nil)
+	enqueue(t, s, store.Event{Tenant: "acme", Type: "sent"})
 
-	key := store.Key{Tenant: "acme", ID: "main"}
 	readyAfterAVisit := func() []store.Key {
 		_, err := s.Update(ctx, store.UpdateRequest{
 			Targets: []store.Target{{Key: key, Due: 1}},

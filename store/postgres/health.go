@@ -30,8 +30,8 @@ const (
 )
 
 var (
-	errReadOnly   = errors.New("postgres: the database is read-only: it is a standby, or default_transaction_read_only is on")
-	errSilent     = errors.New("postgres: the connection to the database went silent, and was closed")
+	errReadOnly = errors.New("postgres: the database is read-only: it is a standby, or default_transaction_read_only is on")
+	errSilent   = errors.New("postgres: the connection to the database went silent, and was closed")
 )
 
 // connHealth is what the store knows about its connections.

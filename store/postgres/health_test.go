@@ -49,7 +49,7 @@ func TestCallsWithNoDeadlineGetPastConnectionsThatWentSilent(t *testing.T) {
 			s.SetPatience(shortPatience)
 			var wakes atomic.Int64
 			var watch sync.WaitGroup
-			watch.Go(func() { s.Watch(t.Context(), func() { wakes.Add(1) }) })
+			watch.Go(func() { s.Watch(t.Context(), func([]store.Key) { wakes.Add(1) }) })
 			t.Cleanup(watch.Wait)
 			await(t, "it listens", func() bool { return wakes.Load() > 0 })
 			fillPool(t, s, 5)
@@ -78,12 +78,12 @@ func TestACallThatWaitsForALockIsNotTakenForASilentOne(t *testing.T) {
 			key := putEndpoint(t, s, "acme", "main", nil)
 			application, err := pool.Begin(t.Context())
 			require.NoError(t, err)
-			_, err = application.Exec(t.Context(), "SELECT FROM outhook_endpoints FOR UPDATE")
+			_, err = application.Exec(t.Context(), "SELECT FROM outhook_turn FOR UPDATE")
 			require.NoError(t, err)
 
 			done := make(chan error, 1)
 			go func() {
-				_, err := s.Update(t.Context(), store.UpdateRequest{Targets: []store.Target{{Key: key}}, Apply: advance})
+				_, err := s.Update(t.Context(), store.UpdateRequest{Targets: []store.Target{{Key: key}}, Apply: newWorker(s).advance})
 				done <- err
 			}()
 			await(t, "it has waited for several times its patience", func() bool {
@@ -110,7 +110,7 @@ func TestANodeThatGoesSilentInMidWriteHoldsOnlyItsEndpointAndNotForLong(t *testi
 	defer relay.Cut()
 	silent.Go(func() {
 		_, err := a.Update(t.Context(), store.UpdateRequest{Targets: []store.Target{{Key: held, Due: 1}}, Apply: func(now time.Time, views []store.View) ([]store.Change, error) {
-			changes, err := advance(now, views)
+			changes, err := newWorker(a).advance(now, views)
 			changes[0].Endpoint.Extra = make([]byte, 1<<20)
 			relay.SilenceAfter(1 << 19) // after the first statement, and within the second
 			return changes, err
@@ -123,10 +123,10 @@ func TestANodeThatGoesSilentInMidWriteHoldsOnlyItsEndpointAndNotForLong(t *testi
 			AND state = 'active' AND wait_event = 'ClientRead' AND query LIKE 'UPDATE%'`) == "1"
 	})
 
-	claimed := step(t, b, held, other)
+	claimed := newWorker(b).step(t, held, other)
 	require.Len(t, claimed, 1)
 	for _, e := range claimed {
 		assert.Equal(t, "globex", e.Tenant)
 	}
-	await(t, "the endpoint is free", func() bool { return len(step(t, b, held)) == 1 })
+	await(t, "the endpoint is free", func() bool { return len(newWorker(b).step(t, held)) == 1 })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 	"github.com/outhook/outhook/store/postgres"
 )
 
@@ -28,30 +30,47 @@ func await(t testing.TB, what string, done func() bool) {
 func putEndpoint(t testing.TB, s store.Store, tenant, id string, extra []byte) store.Key {
 	t.Helper()
 	key := store.Key{Tenant: tenant, ID: id}
-	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(slot store.Slot) (store.Endpoint, error) {
-		return store.Endpoint{Tenant: tenant, ID: id, CreatedAt: slot.Now, Extra: extra}, nil
+	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: key, Build: func(slot store.Slot) (store.Endpoint, []store.TrailEntry, error) {
+		return store.Endpoint{Tenant: tenant, ID: id, CreatedAt: slot.Now, Extra: extra}, nil, nil
 	}}))
 	return key
 }
 
 // addEndpoints gives each of some tenants many endpoints at once.
-func addEndpoints(t testing.TB, pool *pgxpool.Pool, each int, tenants ...string) {
+func addEndpoints(t testing.TB, s *postgres.Store, each int, tenants ...string) (keys []store.Key) {
 	t.Helper()
-	_, err := pool.Exec(t.Context(), `INSERT INTO outhook_endpoints (tenant, id, disabled_reason, paused, failures, created_at, not_before)
-		SELECT tenant, 'ep' || n, '', false, 0, now(), '2000-01-01' FROM unnest($1::text[]) tenant, generate_series(1, $2::int) n`, tenants, each)
-	require.NoError(t, err)
+	var endpoints []store.Endpoint
+	for _, tenant := range tenants {
+		for n := range each {
+			key := store.Key{Tenant: tenant, ID: fmt.Sprint("ep", n+1)}
+			keys = append(keys, key)
+			endpoints = append(endpoints, store.Endpoint{Tenant: key.Tenant, ID: key.ID})
+		}
+	}
+	require.NoError(t, s.Driver().Write(t.Context(), func(tx sqlstore.Tx) error {
+		sqlstore.ImportEndpoints(tx, endpoints)
+		return nil
+	}))
+	return keys
+}
+
+// generatedID has the form of the dispatcher's.
+func generatedID(prefix string) string {
+	return fmt.Sprintf("%s%016x%x", prefix, time.Now().UnixNano(), rand.Text()[:8])
 }
 
 // toEveryEndpoint is a request that gives each event a delivery, with the status, to each endpoint.
 func toEveryEndpoint(status store.Status, events ...store.Event) store.AppendRequest {
 	for i := range events {
 		if events[i].ID == "" {
-			events[i].ID = rand.Text()
+			events[i].ID = generatedID("evt_")
 		}
 	}
 	return store.AppendRequest{Events: events, Route: func(i int, r store.Routing) (ds []store.Delivery, _ error) {
 		for _, e := range r.Endpoints {
-			ds = append(ds, store.Delivery{ID: events[i].ID + e.ID, EndpointID: e.ID, Status: status, DueAt: r.Now, UpdatedAt: r.Now})
+			ds = append(ds, store.Delivery{
+				ID: generatedID("whd_"), EndpointID: e.ID, OrderingKey: events[i].OrderingKey, Status: status, DueAt: r.Now, UpdatedAt: r.Now,
+			})
 		}
 		return ds, nil
 	}}
@@ -64,34 +83,59 @@ func enqueue(t testing.TB, s store.Appender, events ...store.Event) store.Append
 	return result
 }
 
-// advance is an update's callback that finishes what is in flight, and claims
-// what is due and the successors.
-func advance(now time.Time, views []store.View) ([]store.Change, error) {
+// worker claims deliveries, and reports each as a success at a later step.
+type worker struct {
+	store store.Store
+	// each is how many deliveries of an endpoint one step claims, and how many it finishes.
+	each int
+	// cap is how many an endpoint has in flight before a step finishes any, while more are due.
+	cap      int
+	inFlight map[store.Key][]store.Delivery
+	finished int
+}
+
+func newWorker(s store.Store) *worker {
+	return &worker{store: s, each: 100, inFlight: map[store.Key][]store.Delivery{}}
+}
+
+func (w *worker) advance(now time.Time, views []store.View) ([]store.Change, error) {
 	changes := make([]store.Change, len(views))
 	for i, v := range views {
-		c := &changes[i]
+		c, held := &changes[i], w.inFlight[v.Endpoint.Key()]
 		c.Endpoint = v.Endpoint
-		for _, d := range v.InFlight {
-			d.Status, d.UpdatedAt = store.StatusSucceeded, now
-			c.Deliveries = append(c.Deliveries, d)
-			c.Attempts = append(c.Attempts, store.Attempt{DeliverySeq: d.Seq, DeliveryID: d.ID, Tenant: d.Tenant, EndpointID: d.EndpointID, Number: 1, StartedAt: now})
+		done := min(w.each, len(held))
+		if len(v.Due) > 0 && len(held)+len(v.Due) <= w.cap {
+			done = 0
 		}
+		for _, d := range held[:done] {
+			d.Status, d.Lease, d.UpdatedAt, d.LastStatus, d.BodySum = store.StatusSucceeded, 0, now, 204, 0xfedcba98
+			c.Deliveries = append(c.Deliveries, d)
+			c.Attempts = append(c.Attempts, store.Attempt{
+				DeliverySeq: d.Seq, DeliveryID: d.ID, Tenant: d.Tenant, EndpointID: d.EndpointID,
+				Number: 1, StartedAt: now, Duration: 123 * time.Millisecond, Status: 204,
+			})
+		}
+		held = held[done:]
+		token := mathrand.Int64()
 		for _, d := range append(v.Due, v.Successors...) {
-			d.Status, d.DueAt = store.StatusInFlight, now.Add(time.Hour)
+			d.Status, d.Lease, d.DueAt, d.UpdatedAt, d.Attempts = store.StatusInFlight, token, now.Add(time.Hour), now, 1
 			c.Deliveries = append(c.Deliveries, d)
+			held = append(held, d)
 		}
+		w.inFlight[v.Endpoint.Key()] = held
+		w.finished += done
 	}
 	return changes, nil
 }
 
-// step runs advance on some endpoints, and returns the events that it claimed.
-func step(t testing.TB, s store.Store, keys ...store.Key) map[int64]store.Event {
+// step visits some endpoints, and returns the events that it claimed.
+func (w *worker) step(t testing.TB, keys ...store.Key) map[int64]store.Event {
 	t.Helper()
-	req := store.UpdateRequest{Apply: advance}
+	req := store.UpdateRequest{Apply: w.advance}
 	for _, key := range keys {
-		req.Targets = append(req.Targets, store.Target{Key: key, Due: 100, IfFree: true, Successors: true})
+		req.Targets = append(req.Targets, store.Target{Key: key, Due: w.each, IfFree: true, Brief: true, Successors: true})
 	}
-	result, err := s.Update(t.Context(), req)
+	result, err := w.store.Update(t.Context(), req)
 	require.NoError(t, err)
 	return result.Events
 }

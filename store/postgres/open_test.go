@@ -69,7 +69,7 @@ func TestReplicasThatStartTogetherAllSucceedAndMigrateOnce(t *testing.T) {
 		}
 		replicas.Wait()
 		assert.Equal(t, "1", value(t, pool, "SELECT count(*) FROM "+c.schema+".outhook_store"))
-		assert.Equal(t, "10", value(t, pool, "SELECT count(*) FROM "+c.schema+".outhook_events"))
+		assert.Equal(t, "10", value(t, pool, "SELECT count(*) FROM "+c.schema+".outhook_event"))
 	}
 }
 
@@ -90,7 +90,7 @@ func TestANewerSchemaThatStillSuitsThisReleaseIsUsedAsItIs(t *testing.T) {
 	require.NoError(t, appendOne(t, old, "before"))
 	require.Len(t, feedOf(t, old, "before"), 1)
 	execute(t, pool, `UPDATE outhook_store SET version = 1000; CREATE TABLE outhook_later (id text);
-		ALTER TABLE outhook_endpoints ADD COLUMN colour text; ALTER TABLE outhook_events ADD COLUMN colour text`)
+		ALTER TABLE outhook_endpoint ADD COLUMN colour text; ALTER TABLE outhook_event ADD COLUMN colour text`)
 
 	// One node was running during the migration, and one is rolled back after it.
 	for tenant, s := range map[string]store.Store{"running": old, "started": open(t, address, postgres.Config{})} {
@@ -108,7 +108,7 @@ func TestAHostCanRunTheMigrationsItself(t *testing.T) {
 		const objects = "SELECT (SELECT count(*) FROM pg_class) + (SELECT count(*) FROM pg_namespace)"
 		before := value(t, pool, objects)
 		_, err := postgres.Open(t.Context(), address, cfg)
-		require.ErrorContains(t, err, "run postgres.Migrations")
+		require.ErrorContains(t, err, "unset SkipMigrations")
 		require.Equal(t, before, value(t, pool, objects), "nothing was created")
 
 		execute(t, pool, `CREATE SCHEMA IF NOT EXISTS "Web ""hooks"""`)
@@ -123,7 +123,6 @@ func TestAHostCanRunTheMigrationsItself(t *testing.T) {
 		require.NoError(t, appendOne(t, s, "acme"))
 		migrating := open(t, address, postgres.Config{Schema: schema})
 		assert.Len(t, feedOf(t, migrating, "acme"), 1)
-		require.NoError(t, migrating.BuildIndexes(t.Context()), "or it would create them while objects are counted")
 	}
 	_, err := postgres.Migrations(strings.Repeat("x", 64))
 	assert.ErrorContains(t, err, "63 bytes")
@@ -156,9 +155,9 @@ func TestCommitsOnAHostsPoolAreDurableAndItKeepsItsOwnSettings(t *testing.T) {
 	s, err := postgres.New(t.Context(), pool, postgres.Config{})
 	require.NoError(t, err)
 	// A default sees the settings that are in force during the store's write.
-	execute(t, pool, "ALTER TABLE outhook_events ADD COLUMN seen text DEFAULT current_setting('synchronous_commit')")
+	execute(t, pool, "ALTER TABLE outhook_event ADD COLUMN seen text DEFAULT current_setting('synchronous_commit')")
 	require.NoError(t, appendOne(t, s, "own"))
-	assert.Equal(t, "on", value(t, pool, "SELECT seen FROM outhook_events"))
+	assert.Equal(t, "on", value(t, pool, "SELECT seen FROM outhook_event"))
 	assert.Len(t, feedOf(t, s, "own"), 1)
 
 	tx, err := pool.Begin(t.Context())

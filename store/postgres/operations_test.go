@@ -18,9 +18,9 @@ import (
 	"github.com/outhook/outhook/store/storetest"
 )
 
-// manual returns the first SQL under a heading of the page on operations.
+// manual returns the first SQL under a heading of the README.
 func manual(t *testing.T, heading string) string {
-	return pgtest.Snippets(t, "operations.md", heading, "sql")[0]
+	return pgtest.Snippets(t, "README.md", heading, "sql")[0]
 }
 
 // newRole returns a role with no rights, and the URL with which it logs in.
@@ -37,8 +37,6 @@ func newRole(t *testing.T, address string, pool *pgxpool.Pool) (name, login stri
 	return name, u.String()
 }
 
-// The role owns nothing and the later indexes are absent, so this also shows
-// that the store is correct without them.
 func TestARoleWithOnlyTheManualsGrantsKeepsTheContract(t *testing.T) {
 	t.Parallel()
 	address, pool := newDatabase(t)
@@ -62,20 +60,12 @@ func TestPingNamesAMissingGrant(t *testing.T) {
 	open(t, address, postgres.Config{})
 	role, login := newRole(t, address, pool)
 	execute(t, pool, "GRANT ALL ON ALL TABLES IN SCHEMA public TO "+role)
-	assert.ErrorContains(t, open(t, login, postgres.Config{}).Ping(t.Context()), "USAGE on the sequences")
-}
-
-func TestLabelsGoWithAnEventThatANodeOfTheFirstReleaseRemoves(t *testing.T) {
-	t.Parallel()
-	address, pool := newDatabase(t)
-	s := open(t, address, postgres.Config{})
-	req := toEveryEndpoint(store.StatusPending, store.Event{ID: "gone"}, store.Event{ID: "kept"}, store.Event{ID: "bare"})
-	req.Labels = [][]store.Label{{{Name: "a", Value: "1"}, {Name: "b", Value: "2"}}, {{Name: "a", Value: "3"}}, nil}
-	_, err := s.Append(t.Context(), req)
-	require.NoError(t, err)
-	role, _ := newRole(t, address, pool)
-	execute(t, pool, "GRANT SELECT, DELETE ON outhook_events TO "+role+"; SET LOCAL ROLE "+role+"; DELETE FROM outhook_events WHERE id <> 'kept'")
-	assert.Equal(t, "3", value(t, pool, "SELECT string_agg(value, '') FROM outhook_labels"))
+	s := open(t, login, postgres.Config{})
+	assert.ErrorContains(t, s.Ping(t.Context()), "outhook_counter")
+	execute(t, pool, "GRANT ALL ON outhook_counter TO "+role)
+	assert.NoError(t, s.Ping(t.Context()))
+	execute(t, pool, "REVOKE INSERT ON outhook_pending FROM "+role)
+	assert.ErrorContains(t, s.Ping(t.Context()), "outhook_pending")
 }
 
 func TestTablesFurtherAlongTheSearchPathAreFound(t *testing.T) {
@@ -98,9 +88,10 @@ func useCounters(t *testing.T, s store.Store, tenant string) counted {
 	t.Helper()
 	key := putEndpoint(t, s, tenant, "main", nil)
 	event := enqueue(t, s, store.Event{Tenant: tenant}).Events[0]
-	step(t, s, key)
-	step(t, s, key)
-	attempts, err := s.Attempts(t.Context(), store.AttemptQuery{Tenant: tenant, DeliveryID: event.ID + "main", Limit: 1})
+	w := newWorker(s)
+	w.step(t, key)
+	w.step(t, key)
+	attempts, err := s.Attempts(t.Context(), store.AttemptQuery{Tenant: tenant, EndpointID: "main", Descending: true, Limit: 1})
 	require.NoError(t, err)
 	feed := feedOf(t, s, tenant)
 	require.Equal(t, event.ID, feed[len(feed)-1].ID)
@@ -113,29 +104,41 @@ func assertBeyond(t *testing.T, earlier, later counted) {
 		"%+v does not lie beyond %+v", later, earlier)
 }
 
-var sequences = []string{"outhook_event_seq", "outhook_delivery_seq", "outhook_feed_position", "outhook_attempts_seq_seq"}
-
-func TestOpeningMendsEachSequenceThatWasLeftBehindOrNamesTheCure(t *testing.T) {
+func TestOpeningMendsACounterThatWasLeftBehindTheRows(t *testing.T) {
 	t.Parallel()
 	address, pool := newDatabase(t)
 	s := open(t, address, postgres.Config{})
 	role, login := newRole(t, address, pool)
 	execute(t, pool, strings.NewReplacer("webhooks", "public", "my_app", role).Replace(manual(t, "Grants")))
-	for _, sequence := range sequences {
-		useCounters(t, s, "a")
-		useCounters(t, s, "z")
-		last := useCounters(t, s, "m")
-		enqueue(t, s, store.Event{Tenant: "unread"})
-		execute(t, pool, "ALTER SEQUENCE "+sequence+" RESTART") // as logical replication leaves it
-
-		_, err := postgres.Open(t.Context(), login, postgres.Config{})
-		require.ErrorContains(t, err, sequence+" is behind")
-		require.ErrorContains(t, err, "as the tables' owner")
-		assertBeyond(t, last, useCounters(t, open(t, address, postgres.Config{}), "m"))
-	}
+	execute(t, pool, "SELECT setval('outhook_counter', 8e15::bigint)") // as a clock that was far ahead leaves it
+	last := useCounters(t, s, "acme")
+	execute(t, pool, "ALTER SEQUENCE outhook_counter RESTART") // as logical replication leaves it
+	assertBeyond(t, last, useCounters(t, open(t, login, postgres.Config{}), "acme"))
 }
 
-func TestTheManualsStepAfterARestoreMovesEveryCounterPastWhatWasLost(t *testing.T) {
+func TestNoNumberFallsAfterAFailoverToAReplicaThatLags(t *testing.T) {
+	t.Parallel()
+	primary := pgtest.StartCluster(t, "fsync=off")
+	relay := pgtest.Relay(t, primary.URL())
+	s := open(t, relay.URL(), postgres.Config{})
+	useCounters(t, s, "acme")
+	replica := primary.Standby(t)
+	reader := open(t, replica.URL(), postgres.Config{})
+	require.ErrorContains(t, reader.Ping(t.Context()), "read-only")
+	replica.Promote(t)
+	enqueue(t, s, make([]store.Event, 100)...)
+	lost := useCounters(t, s, "acme")
+
+	relay.Redirect(t, replica.URL())
+	primary.TurnReadOnly(t)
+	await(t, "the store has found the replica", func() bool {
+		feed, err := s.Events(t.Context(), store.EventQuery{Tenant: "acme", Limit: 10})
+		return err == nil && len(feed.Events) == 1
+	})
+	assertBeyond(t, lost, useCounters(t, s, "acme"))
+}
+
+func TestNoNumberFallsAfterARestore(t *testing.T) {
 	t.Parallel()
 	address, restored := pgtest.URL(t), pgtest.URL(t)
 	cfg := postgres.Config{Schema: "webhooks"}
@@ -147,7 +150,7 @@ func TestTheManualsStepAfterARestoreMovesEveryCounterPastWhatWasLost(t *testing.
 	lost := useCounters(t, s, "acme")
 
 	psql := exec.CommandContext(t.Context(), pgtest.Bin(t, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname="+restored)
-	psql.Stdin = strings.NewReader(string(backup) + manual(t, "Backups and restores"))
+	psql.Stdin = strings.NewReader(string(backup))
 	out, err := psql.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	assertBeyond(t, lost, useCounters(t, open(t, restored, cfg), "acme"))

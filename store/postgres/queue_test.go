@@ -20,19 +20,24 @@ import (
 	"github.com/outhook/outhook/store/postgres"
 )
 
-func TestAnOrderedDeliveryCostsOneUpdateOfTwoRoundTripsAndReadyCostsOne(t *testing.T) {
+func TestTheHotPathTakesFewRoundTrips(t *testing.T) {
 	t.Parallel()
 	s, r := openRecorded(t, pgtest.URL(t))
 	key := putEndpoint(t, s, "acme", "main", nil)
 	appended := enqueue(t, s, slices.Repeat([]store.Event{{Tenant: "acme", OrderingKey: "k"}}, 3)...)
 	assert.Len(t, r.during(func() { assert.Equal(t, []store.Key{key}, ready(t, s, 1000).Endpoints) }), 1)
-	for _, e := range appended.Events {
-		assert.Len(t, r.during(func() {
-			claimed := step(t, s, key)
+	w := newWorker(s)
+	for i, e := range appended.Events {
+		trips := r.during(func() {
+			claimed := w.step(t, key)
 			assert.Len(t, claimed, 1)
 			assert.Contains(t, claimed, e.Seq)
-		}), 2)
+		})
+		if i > 0 { // The first elects the key's head.
+			assert.Equal(t, 3, len(trips), "one update finishes an ordered delivery and claims the next")
+		}
 	}
+	assert.Len(t, r.during(func() { enqueue(t, s, store.Event{Tenant: "acme", IdempotencyKey: "k"}) }), 2)
 }
 
 func ready(t *testing.T, s store.Store, limit int) store.ReadyResult {
@@ -50,45 +55,60 @@ func TestAnUpdateLeavesAnEndpointThatItCouldNotLockUntouched(t *testing.T) {
 	enqueue(t, s, store.Event{Tenant: "acme", OrderingKey: "k"})
 	holder, err := pool.Begin(t.Context())
 	require.NoError(t, err)
-	_, err = holder.Exec(t.Context(), "UPDATE outhook_endpoints SET failures = 1 WHERE id = 'taken'")
+	_, err = holder.Exec(t.Context(), "UPDATE outhook_turn SET failures = 1 WHERE endpoint_id = 'taken'")
 	require.NoError(t, err)
 
-	assert.Len(t, step(t, s, taken, free), 1)
-	assert.Equal(t, "taken", value(t, pool, "SELECT endpoint_id FROM outhook_markers"))
-	assert.Equal(t, "2", value(t, pool, "SELECT lane FROM outhook_queue WHERE endpoint_id = 'taken'"))
+	assert.Len(t, newWorker(s).step(t, taken, free), 1)
+	assert.Equal(t, "taken", value(t, pool, "SELECT endpoint_id FROM outhook_mark"))
+	assert.Equal(t, "2", value(t, pool, "SELECT lane FROM outhook_pending JOIN outhook_turn USING (endpoint) WHERE endpoint_id = 'taken'"))
 	require.NoError(t, holder.Rollback(t.Context()))
-	assert.Len(t, step(t, s, taken), 1)
+	assert.Len(t, newWorker(s).step(t, taken), 1)
 }
 
-func TestReadyFoldsABoundedPartOfAWideTenantsMarkersAndListsTheOthers(t *testing.T) {
+func TestReadyGoesRoundAWideTenantsMarksWithoutReadingThemAll(t *testing.T) {
 	t.Parallel()
 	address, pool := newDatabase(t)
 	s, r := openRecorded(t, address)
-	addEndpoints(t, pool, 2500, "m-wide")
+	addEndpoints(t, s, 250, "m-wide")
 	small := []store.Key{putEndpoint(t, s, "a-small", "main", nil), putEndpoint(t, s, "z-small", "main", nil)}
 	enqueue(t, s, store.Event{Tenant: "m-wide"})
-	execute(t, pool, "INSERT INTO outhook_markers SELECT m.* FROM outhook_markers m, generate_series(1, 20)")
+	execute(t, pool, `INSERT INTO outhook_mark SELECT endpoint, seq + n, due_at, day, 0, tenant, endpoint_id, '' FROM outhook_mark, generate_series(1, 200) n`)
 	enqueue(t, s, store.Event{Tenant: "a-small"}, store.Event{Tenant: "z-small"})
-	markers := func() int {
-		n, err := strconv.Atoi(value(t, pool, "SELECT count(*) FROM outhook_markers"))
-		require.NoError(t, err)
-		return n
-	}
 
-	before := markers()
-	var first store.ReadyResult
-	assert.Len(t, r.during(func() { first = ready(t, s, 10_000) }), 4)
-	assert.Subset(t, first.Endpoints, small)
-	assert.LessOrEqual(t, before-markers(), 32_768)
-	assert.Equal(t, time.Microsecond, first.Next.Sub(first.Now), "it asks to be called again")
-	assert.Len(t, ready(t, s, 10_000).Endpoints, 2502, "the second call reaches the rest")
+	var listed []store.Key
+	for range 3 {
+		pages := buffers(t, pool, r.during(func() { listed = append(listed, ready(t, s, 100).Endpoints...) }))
+		assert.Less(t, pages, 1000)
+	}
+	assert.Subset(t, listed, small)
+	assert.Len(t, ready(t, s, 10_000).Endpoints, 252)
+}
+
+func TestAVisitTakesABoundedPartOfManyOrderingKeys(t *testing.T) {
+	t.Parallel()
+	address, pool := newDatabase(t)
+	s := open(t, address, postgres.Config{})
+	keys := addEndpoints(t, s, 4, "acme")
+	var events []store.Event
+	for _, key := range numbered("key", 5000) {
+		events = append(events, store.Event{Tenant: "acme", OrderingKey: key})
+	}
+	enqueue(t, s, events...)
+
+	w := newWorker(s)
+	w.each = 16
+	for visits := 1; visits <= 3; visits++ {
+		assert.NotEmpty(t, w.step(t, keys...))
+		assert.Equal(t, strconv.Itoa(4*(5000-256*visits)), value(t, pool, "SELECT count(*) FROM outhook_mark"))
+	}
+	assert.Equal(t, 2*4*16, w.finished)
 }
 
 func TestAHeavyTenantThatIsBeingRoutedDelaysNoOtherAppend(t *testing.T) {
 	t.Parallel()
 	address, pool := newDatabase(t)
 	s := open(t, address, postgres.Config{})
-	addEndpoints(t, pool, 3000, "wide")
+	addEndpoints(t, s, 3000, "wide")
 	for _, id := range numbered("ep", 3) {
 		putEndpoint(t, s, "huge", id, bytes.Repeat([]byte("type"), 64<<10))
 	}
@@ -110,12 +130,12 @@ func TestAHeavyTenantThatIsBeingRoutedDelaysNoOtherAppend(t *testing.T) {
 	enqueue(t, s, store.Event{Tenant: "small"})
 	close(release)
 	appends.Wait()
-	assert.Equal(t, "3", value(t, pool, "SELECT count(*) FROM outhook_events"))
+	assert.Equal(t, "3", value(t, pool, "SELECT count(*) FROM outhook_event"))
 }
 
 func TestALargeRecordIsReadAgainOnlyWhenAnyNodeHasChangedIt(t *testing.T) {
 	t.Parallel()
-	address, pool := newDatabase(t)
+	address := pgtest.URL(t)
 	relay := pgtest.Relay(t, address)
 	s := open(t, relay.URL(), postgres.Config{})
 	large := bytes.Repeat([]byte("a"), 256<<10)
@@ -131,28 +151,17 @@ func TestALargeRecordIsReadAgainOnlyWhenAnyNodeHasChangedIt(t *testing.T) {
 		return extra, relay.Received() - before
 	}
 	route()
-	step(t, s, key)
+	newWorker(s).step(t, key)
 	extra, received := route()
 	assert.Equal(t, large, extra)
 	assert.Less(t, received, len(large)/10)
 
-	// A node of the first release knows nothing of digests.
+	other := open(t, address, postgres.Config{})
 	for _, size := range []int{len(large), 10, len(large)} {
-		execute(t, pool, "UPDATE outhook_endpoints SET extra = repeat('b', "+strconv.Itoa(size)+")::bytea")
+		putEndpoint(t, other, "acme", "main", bytes.Repeat([]byte("b"), size))
 		extra, _ = route()
 		assert.Equal(t, bytes.Repeat([]byte("b"), size), extra)
 	}
-}
-
-func TestALeaseThatANodeOfTheFirstReleaseWroteIsSeen(t *testing.T) {
-	t.Parallel()
-	address, pool := newDatabase(t)
-	s := open(t, address, postgres.Config{})
-	key := putEndpoint(t, s, "acme", "main", nil)
-	enqueue(t, s, store.Event{Tenant: "acme"})
-	execute(t, pool, `UPDATE outhook_queue SET lane = 0, status = 'in_flight'; UPDATE outhook_endpoints SET turn = now()`)
-	step(t, s, key)
-	assert.Equal(t, "succeeded", value(t, pool, "SELECT status FROM outhook_delivery_log"))
 }
 
 func TestAnUpdateCostsNoMoreWhileAnOldSnapshotKeepsDeadRows(t *testing.T) {
@@ -165,13 +174,14 @@ func TestAnUpdateCostsNoMoreWhileAnOldSnapshotKeepsDeadRows(t *testing.T) {
 	defer func() { require.NoError(t, old.Rollback(t.Context())) }()
 	_, err = old.Exec(t.Context(), "SELECT pg_current_xact_id()")
 	require.NoError(t, err)
+	w := newWorker(s)
 	cost := func(rounds int) int {
 		for range rounds {
 			enqueue(t, s, slices.Repeat([]store.Event{{Tenant: "acme"}}, 100)...)
-			step(t, s, key)
+			w.step(t, key)
 		}
-		step(t, s, key)
-		return buffers(t, pool, r.during(func() { step(t, s, key) }))
+		w.step(t, key)
+		return buffers(t, pool, r.during(func() { w.step(t, key) }))
 	}
 	early := cost(1)
 	assert.Less(t, cost(30), 2*early)
@@ -199,27 +209,22 @@ func TestAPanicInACallbackReachesItsCallerAndLeavesTheStoreWorking(t *testing.T)
 			return err
 		},
 		"a put": func() error {
-			return s.PutEndpoint(ctx, store.PutEndpointRequest{Key: key, Build: func(store.Slot) (store.Endpoint, error) { panic(fault) }})
+			return s.PutEndpoint(ctx, store.PutEndpointRequest{Key: key, Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) { panic(fault) }})
 		},
 		"settings": func() error {
-			_, err := s.Settings(ctx, store.SettingsRequest{Tenant: "acme", Apply: func(store.Settings) (store.Settings, error) { panic(fault) }})
+			_, err := s.Settings(ctx, store.SettingsRequest{Tenant: "acme", Apply: func(time.Time, store.Settings) (store.Settings, []store.TrailEntry, error) { panic(fault) }})
 			return err
 		},
 	} {
 		assert.Panics(t, func() { t.Error(name, "returned", call()) }, name)
 		enqueue(t, s, store.Event{Tenant: "acme"})
 		putEndpoint(t, s, "acme", "main", nil)
-		assert.Len(t, step(t, s, key), 1, name)
+		assert.Len(t, newWorker(s).step(t, key), 1, name)
 	}
 }
 
-// It is not parallel, since it measures the process's heap.
-func TestALargeBatchNeedsLittleHeapBesideItself(t *testing.T) {
-	s := open(t, pgtest.URL(t), postgres.Config{})
-	const each, count = 1 << 20, 96
-	payload := make([]byte, each)
-	events := slices.Repeat([]store.Event{{Tenant: "acme", Payload: payload}}, count)
-
+// peakHeap returns the most live heap that f needs. A test that calls it is not parallel.
+func peakHeap(f func()) int64 {
 	defer debug.SetGCPercent(debug.SetGCPercent(10))
 	live := func() int64 {
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
@@ -228,16 +233,34 @@ func TestALargeBatchNeedsLittleHeapBesideItself(t *testing.T) {
 	}
 	runtime.GC()
 	base, peak := live(), int64(0)
-	done := make(chan error, 1)
+	done := make(chan struct{}, 1)
 	go func() {
-		_, err := s.Append(t.Context(), toEveryEndpoint(store.StatusPending, events...))
-		done <- err
+		defer func() { done <- struct{}{} }()
+		f()
 	}()
 	for len(done) == 0 {
 		peak = max(peak, live()-base)
 		time.Sleep(time.Millisecond)
 	}
-	require.NoError(t, <-done)
-	t.Logf("%d MiB of live heap for a batch of %d MiB", peak>>20, count)
-	assert.Less(t, peak, int64(each*count/2))
+	return peak
+}
+
+func TestALargeBatchNeedsLittleHeapBesideItself(t *testing.T) {
+	s := open(t, pgtest.URL(t), postgres.Config{})
+	addEndpoints(t, s, 10, "wide")
+	for _, c := range []struct {
+		name   string
+		events []store.Event
+		most   int64
+	}{
+		{"96 MiB of payloads", slices.Repeat([]store.Event{{Tenant: "acme", Payload: make([]byte, 1<<20)}}, 96), 48 << 20},
+		{"100,000 deliveries", slices.Repeat([]store.Event{{Tenant: "wide", Payload: []byte("1")}}, 10_000), 100 << 20},
+	} {
+		peak := peakHeap(func() {
+			_, err := s.Append(t.Context(), toEveryEndpoint(store.StatusPending, c.events...))
+			assert.NoError(t, err)
+		})
+		t.Logf("%d MiB of live heap for %s", peak>>20, c.name)
+		assert.Less(t, peak, c.most, "%s; the heap grows to twice what is live", c.name)
+	}
 }

@@ -87,15 +87,24 @@ func (t *txAppend) run(ctx context.Context) error {
 		} else if !errors.Is(err, errNameTaken) {
 			return err
 		}
-		if t.undoable() {
-			if err := t.tx.exec(stmt("ROLLBACK TO outhook_append"), release); err != nil {
-				return err
-			}
+		if err := t.undo(); err != nil {
+			return err
 		}
 	}
 }
 
 var release = stmt("RELEASE outhook_append")
+
+// undo takes two round trips, since nothing else can be prepared until the rollback has run.
+func (t *txAppend) undo() error {
+	if !t.undoable() {
+		return nil
+	}
+	if err := t.tx.exec(stmt("ROLLBACK TO outhook_append")); err != nil {
+		return err
+	}
+	return t.tx.exec(release)
+}
 
 // undoable reports that the inserts need a savepoint. A single event that finds its name
 // taken inserts nothing, but that is an error if the snapshot cannot see the other event.

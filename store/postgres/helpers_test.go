@@ -153,7 +153,7 @@ func (r *recorder) TraceBatchStart(ctx context.Context, _ *pgx.Conn, data pgx.Tr
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(trip) > 1 { // A lone statement is the work of the store's own goroutines.
+	if !strings.Contains(trip[0].SQL, "pg_notify") { // That is the work of the store's own goroutine.
 		r.trips = append(r.trips, trip)
 	}
 	return ctx

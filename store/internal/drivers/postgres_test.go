@@ -3,6 +3,7 @@ package drivers_test
 import (
 	"context"
 	"database/sql"
+	"crypto/rand"
 	"errors"
 	"os"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/outhook/outhook/store/internal/mysqltest"
 	"github.com/outhook/outhook/store/internal/pgtest"
 	"github.com/outhook/outhook/store/postgres"
+	"github.com/outhook/outhook/store/storetest"
 )
 
 func TestMain(m *testing.M) { os.Exit(mysqltest.Main(func() int { return pgtest.Main(m) })) }
@@ -147,4 +149,30 @@ func TestPostgreSQLThroughGORM(t *testing.T) {
 			checkRecipe(t, st, db, orm, withGORM)
 		})
 	}
+}
+
+// throughSQL is a store that appends in database/sql transactions, which read from a snapshot.
+type throughSQL struct {
+	*postgres.Store
+	db *sql.DB
+}
+
+// Append commits after a refusal too, which must then have left nothing behind.
+func (s throughSQL) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	if err != nil {
+		return store.AppendResult{}, err
+	}
+	result, err := s.SQLTx(tx).Append(ctx, req)
+	return result, errors.Join(err, tx.Commit())
+}
+
+func TestPostgreSQLKeepsTheContractThroughLibPQ(t *testing.T) {
+	url, _, db := openPostgres(t, "postgres", "")
+	storetest.Run(t, func(t *testing.T) store.Store {
+		st, err := postgres.Open(t.Context(), url, postgres.Config{Schema: "s" + rand.Text()})
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, st.Close()) })
+		return throughSQL{st, db}
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -116,11 +117,11 @@ func enqueueAndRepeat(ctx context.Context, d *delivery.Dispatcher, tx store.Appe
 
 func checkEvent(t *testing.T, s store.Store, e delivery.Event, bodies [][]byte) {
 	t.Helper()
-	found, err := s.Events(t.Context(), store.EventQuery{Tenant: e.Tenant, ID: e.ID, Limit: 1})
+	found, err := s.FindEvents(t.Context(), store.FindQuery{Tenant: e.Tenant, IDs: []string{e.ID}, Limit: 1})
 	require.NoError(t, err)
-	require.Len(t, found.Events, 1, e.ID)
-	assert.Equal(t, e.IdempotencyKey, found.Events[0].IdempotencyKey)
-	assert.Equal(t, e.OrderingKey, found.Events[0].OrderingKey)
+	require.Len(t, found, 1, e.ID)
+	assert.Equal(t, e.IdempotencyKey, found[0].IdempotencyKey)
+	assert.Equal(t, e.OrderingKey, found[0].OrderingKey)
 
 	require.Len(t, bodies, 1, "requests for %s", e.ID)
 	if e.ContentType != "" {
@@ -134,19 +135,18 @@ func checkEvent(t *testing.T, s store.Store, e delivery.Event, bodies [][]byte) 
 
 func checkLabels(t *testing.T, app application, random generator) {
 	t.Helper()
-	finder, ok := app.store.(store.Finder)
-	require.True(t, ok, "the store is a Finder")
 	for i := range 10 {
 		id := fmt.Sprint("labelled", i)
 		labels := []store.Label{{Name: random.text(), Value: random.text()}, {Name: "n", Value: id + random.text()}}
+		slices.SortFunc(labels, func(a, b store.Label) int { return strings.Compare(a.Name, b.Name) })
 		require.NoError(t, app.transact(t.Context(), func(tx store.Appender) error {
 			_, err := tx.Append(t.Context(), store.AppendRequest{
-				Events: []store.Event{{ID: id, Type: "labelled"}}, Labels: [][]store.Label{labels},
+				Events: []store.Event{{ID: id, Type: "labelled", Labels: labels}},
 				Route: func(int, store.Routing) ([]store.Delivery, error) { return nil, nil },
 			})
 			return err
 		}))
-		found, err := finder.FindEvents(t.Context(), store.FindQuery{Labels: labels, Limit: 10})
+		found, err := app.store.FindEvents(t.Context(), store.FindQuery{Labels: labels, Limit: 10})
 		require.NoError(t, err)
 		require.Len(t, found, 1, "events with %q", labels)
 		assert.Equal(t, id, found[0].ID)

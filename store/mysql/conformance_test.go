@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"database/sql"
+	"log/slog"
 	"os"
 	"testing"
 
@@ -15,9 +16,12 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(mysqltest.Main(m.Run)) }
 
+// quiet is for the shared server, which does not sync its commits.
+var quiet = mysql.Config{Logger: slog.New(slog.DiscardHandler)}
+
 func open(t testing.TB, url string) *mysql.Store {
 	t.Helper()
-	s, err := mysql.Open(t.Context(), url, mysql.Config{})
+	s, err := mysql.Open(t.Context(), url, quiet)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -25,7 +29,7 @@ func open(t testing.TB, url string) *mysql.Store {
 
 func openOn(t testing.TB, pool *sql.DB) *mysql.Store {
 	t.Helper()
-	s, err := mysql.New(t.Context(), pool, mysql.Config{})
+	s, err := mysql.New(t.Context(), pool, quiet)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -33,8 +37,8 @@ func openOn(t testing.TB, pool *sql.DB) *mysql.Store {
 
 // emptied deletes a store's rows, which is quicker than making its tables again.
 func emptied(t *testing.T, url string, s *mysql.Store) store.Store {
-	statements := []string{"UPDATE outhook_store SET suspended = 0, extra = NULL"}
-	for _, table := range mysqltest.Tables[1:] {
+	var statements []string
+	for _, table := range mysqltest.Tables {
 		statements = append(statements, "DELETE FROM "+table)
 	}
 	mysqltest.Exec(t, url, statements...)
@@ -55,7 +59,7 @@ func TestAStoreOnAnApplicationsUnhelpfulPoolKeepsTheContract(t *testing.T) {
 	if mysqltest.OnVitess() {
 		settings = append(settings, "transaction_isolation='READ-COMMITTED'")
 	} else {
-		settings = append(settings, "charset=latin1", "time_zone='%2B05:45'", "auto_increment_increment=3", "sql_mode='ANSI,NO_BACKSLASH_ESCAPES'")
+		settings = append(settings, "charset=latin1", "time_zone='%2B05:45'", "auto_increment_increment=3", "sql_mode='ANSI,NO_BACKSLASH_ESCAPES'", "sql_safe_updates=1")
 	}
 	pool := mysqltest.Pool(t, url, settings...)
 	pool.SetMaxOpenConns(2)

@@ -34,15 +34,16 @@ func TestAListingReadsFewRowsOfALongHistory(t *testing.T) {
 	add("quiet", "first", 3, store.StatusSucceeded)
 	add("busy", "rare", 3, store.StatusDead)
 	add("busy", "old", history, store.StatusSucceeded)
-	for _, table := range []string{"outhook_events", "outhook_deliveries"} {
-		mysqltest.Exec(t, url, "UPDATE "+table+" SET created_at = created_at - 86400000000, period = period - 5000")
-	}
+	const day = "86400000000"
+	mysqltest.Exec(t, url, "UPDATE outhook_event SET seq = seq - "+day+", created_at = created_at - "+day, "UPDATE outhook_name SET seq = seq - "+day,
+		"UPDATE outhook_delivery SET seq = seq - "+day+", event_seq = event_seq - "+day,
+		"UPDATE outhook_outcome SET seq = seq - "+day, "UPDATE outhook_unsent SET seq = seq - "+day)
 	add("busy", "recent", 3, store.StatusSucceeded)
 	for q, more := (store.EventQuery{Tenant: "busy", Limit: 1000}), true; more; { // this gives out the feed's positions
 		result := must(s.Events(ctx, q))
 		q.After, more = result.Next, result.More
 	}
-	mysqltest.Exec(t, url, "ANALYZE TABLE outhook_events, outhook_deliveries")
+	mysqltest.Exec(t, url, "ANALYZE TABLE outhook_event, outhook_delivery")
 
 	since := time.Now().Add(-time.Hour)
 	for name, list := range map[string]func() int{

@@ -74,6 +74,17 @@ func event(tenant, id string) delivery.Event {
 	return delivery.Event{Tenant: tenant, ID: id, IdempotencyKey: id, Type: "order.placed", Labels: map[string]string{"order": id}}
 }
 
+// pruneAll removes the finished events, and counts them.
+func pruneAll(t *testing.T, s store.Store) (removed int) {
+	req := store.PruneRequest{AllTenants: true, Limit: 100, Expired: func(time.Time, store.Candidate) bool { return true }}
+	for _, c := range must(s.Prune(bounded(t), req)).Examined {
+		if c.Removed {
+			removed++
+		}
+	}
+	return removed
+}
+
 func begin(t *testing.T, pool *sql.DB, level sql.IsolationLevel) *sql.Tx {
 	t.Helper()
 	tx, err := pool.BeginTx(t.Context(), &sql.TxOptions{Isolation: level})

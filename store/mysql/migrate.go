@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/outhook/outhook/store/internal/migrate"
 	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
-//go:embed migrations/001.sql
-var migration1 string
-
-// migrations never change once released. Nodes that start together may run one
-// at the same time, so each statement must be safe to repeat.
-var migrations = []string{migration1}
+// A migration never changes once released. Nodes that start together may run one at
+// the same time, so each statement must be safe to repeat.
+var (
+	//go:embed migrations/001.sql
+	migration1 string
+	//go:embed migrations/002.sql
+	migration2 string
+)
 
 // Migration is one step of the schema. It never changes once released.
 type Migration struct {
@@ -33,47 +36,62 @@ func Migrations(database string) ([]Migration, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mysql: %w", err)
 	}
-	steps := make([]Migration, len(migrations))
-	for i, sql := range migrations {
-		steps[i] = Migration{Version: i + 1, Statements: column(statementsOf(sql), d.qualify)}
+	return []Migration{
+		{Version: 1, Statements: statementsOf(d.qualify, migration1)},
+		{Version: 2, Statements: statementsOf(d.qualify, migration2)},
+	}, nil
+}
+
+// statementsOf splits a migration, and then makes something of each statement.
+func statementsOf[T any](of func(string) T, migration string) (statements []T) {
+	for text := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(migration), ";"), ";\n") {
+		statements = append(statements, of(strings.TrimSpace(text)))
 	}
-	return steps, nil
+	return statements
 }
 
-func statementsOf(migration string) []string {
-	return column(strings.Split(strings.TrimSuffix(strings.TrimSpace(migration), ";"), ";\n"), strings.TrimSpace)
+func (p *pool) tables() migrate.Database {
+	return migrate.Database{Server: p, Kind: migrate.MySQL, Name: string(p.database)}
 }
 
-func (s *Store) migrate(ctx context.Context, skip bool) error {
-	return s.call(ctx, func(c *session) error {
-		found, err := c.schema(ctx)
-		if err == nil {
-			err = found.Check(len(migrations))
-		}
-		if err != nil || found.Version >= len(migrations) {
-			return err
-		}
-		if skip {
-			return fmt.Errorf("database %q is at version %d and this release needs %d; run mysql.Migrations, or unset SkipMigrations",
-				c.database, found.Version, len(migrations))
-		}
+// Execute implements [migrate.Server].
+func (p *pool) Execute(ctx context.Context, statements ...statement) error {
+	return p.call(ctx, func(c *session) error {
 		c.patient = true
-		for version := found.Version; version < len(migrations); version++ {
-			for _, sql := range statementsOf(migrations[version]) {
-				if err := c.send(ctx, stmt(sql)); err != nil {
-					return fmt.Errorf("migrating to schema version %d: %w", version+1, err)
-				}
-			}
-		}
+		c.pipelined = false
+		c.queued = statements
 		return nil
 	})
 }
 
-// schema returns version 0 for a database without our tables.
-func (c *session) schema(ctx context.Context) (found sqlstore.Schema, err error) {
-	err = c.send(ctx, stmt(`SELECT version, oldest_version FROM {db}outhook_store WHERE tenant = ''`).into(&found.Version, &found.Oldest))
-	if err != nil && !hasCode(err, codeNoTable) {
-		return found, fmt.Errorf("reading the schema version from outhook_store: %w", err)
+// Create implements [migrate.Server].
+func (p *pool) Create(ctx context.Context) error {
+	return p.Execute(ctx, statementsOf(func(text string) statement { return statement{Text: text} }, migration2)...)
+}
+
+// Counter implements [migrate.Server].
+func (p *pool) Counter(ctx context.Context) (n int64, err error) {
+	err = p.call(ctx, func(c *session) (err error) {
+		n, err = c.takeNumber()
+		return err
+	})
+	return n, err
+}
+
+// Raise implements [migrate.Server].
+func (p *pool) Raise(ctx context.Context, n int64) error {
+	return p.call(ctx, func(c *session) error { return c.raiseCounter(n) })
+}
+
+// sameConnection is a [migrate.Reader] that needs no other connection than a session's.
+type sameConnection struct{ c *session }
+
+func (s sameConnection) Read(_ context.Context, f func(sqlstore.Session) error) error { return f(s.c) }
+
+// explainMissing says where the data went, if a table is missing because of a move.
+func (c *session) explainMissing(err error) error {
+	if !hasCode(err, codeNoTable) {
+		return err
 	}
-	return found, nil
+	return migrate.Explain(c.ctx, sameConnection{c.anew(c.ctx)}, err)
 }

@@ -6,16 +6,21 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/internal/batch"
+	"github.com/outhook/outhook/store/internal/migrate"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
+
+// costlyAppends is how many of the pool's connections costly tenants may append on.
+const costlyAppends = 4
 
 // Config adjusts a [Store]. The zero value is fit for production.
 type Config struct {
@@ -25,29 +30,24 @@ type Config struct {
 	// SkipMigrations is for an application that runs [Migrations] itself. Opening
 	// then only checks the schema's version.
 	SkipMigrations bool
+	// Logger is told of an upgrade's progress, and of a server that does not sync its
+	// commits. The default is [slog.Default].
+	Logger *slog.Logger
 }
+
+// shared is what the SQL stores have in common.
+type shared = sqlstore.Store
 
 // Store is a [store.Store] on MySQL, MariaDB or Vitess.
 type Store struct {
-	db *sql.DB
-	server
-	// shards is nil except on Vitess.
-	shards  atomic.Pointer[[]shard]
-	appends *batch.Queue[*appendItem]
-	// costly holds the tenants whose endpoints are too many to read in a shared commit.
-	costly sync.Map
-
-	// life ends with Close, and background then ends too.
-	life       context.Context
-	background sync.WaitGroup
-	closeAll   func() error
+	*shared
+	pool     *pool
+	closeAll func() error
 }
 
 var (
 	_ store.Store       = (*Store)(nil)
 	_ store.Pinger      = (*Store)(nil)
-	_ store.Finder      = (*Store)(nil)
-	_ store.Remover     = (*Store)(nil)
 	_ store.Partitioner = (*Store)(nil)
 )
 
@@ -60,11 +60,7 @@ func Open(ctx context.Context, dsn string, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mysql: %w", err)
 	}
-	db, err := openPool(config)
-	if err != nil {
-		return nil, fmt.Errorf("mysql: %w", err)
-	}
-	return start(ctx, newStore(db, db.Close), cfg)
+	return start(ctx, newPool(openDB(config), false), cfg)
 }
 
 // New puts a store on the application's own pool, and migrates the database.
@@ -75,41 +71,46 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 	if db == nil {
 		return nil, errors.New("mysql: the pool is nil")
 	}
-	return start(ctx, newStore(db, func() error { return nil }), cfg)
+	return start(ctx, newPool(db, true), cfg)
 }
 
-// newStore returns a store that has not reached its database yet.
-func newStore(db *sql.DB, closePool func() error) *Store {
-	life, stop := context.WithCancel(context.Background())
-	s := &Store{db: db, life: life}
-	s.appends = batch.Start(s.appendShared)
+func start(ctx context.Context, p *pool, cfg Config) (*Store, error) {
+	if err := p.prepare(ctx, cfg); err != nil {
+		return nil, errors.Join(fmt.Errorf("mysql: %w", err), p.close())
+	}
+	options := sqlstore.Options{CostlyAppends: costlyAppends}
+	if p.vitess {
+		options.Partition = p.partition
+		p.background.Go(p.followShards)
+	}
+	s := &Store{shared: sqlstore.New(p, options), pool: p}
 	s.closeAll = sync.OnceValue(func() error {
-		stop()
-		s.appends.Close()
-		s.background.Wait()
-		return closePool()
+		p.stop()
+		s.shared.Close()
+		return p.close()
 	})
-	return s
-}
-
-func start(ctx context.Context, s *Store, cfg Config) (*Store, error) {
-	err := s.inspect(ctx, cfg.Database)
-	if err == nil {
-		err = s.migrate(ctx, cfg.SkipMigrations)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("mysql: %w", err), s.Close())
-	}
-	if s.vitess {
-		s.background.Go(s.followShards)
-	}
 	return s, nil
 }
 
+// prepare makes a database ready for use.
+func (p *pool) prepare(ctx context.Context, cfg Config) error {
+	log := cmp.Or(cfg.Logger, slog.Default())
+	if err := p.inspect(ctx, cfg.Database); err != nil {
+		return err
+	}
+	if len(p.unsynced) > 0 {
+		log.WarnContext(ctx, "the MySQL server does not sync each commit, so its crash can lose events that were accepted; set these to 1",
+			"settings", p.unsynced)
+	}
+	if err := migrate.Run(ctx, p.tables(), migrate.Config{Skip: cfg.SkipMigrations, Logger: log}); err != nil {
+		return err
+	}
+	return p.mendCounter(ctx)
+}
+
+// Partition implements [store.Partitioner]. On Vitess it names the tenant's
+// shard, and elsewhere it is empty.
+func (s *Store) Partition(tenant string) string { return s.pool.partition(tenant) }
+
 // Close ends the calls that are waiting and releases the connections.
 func (s *Store) Close() error { return s.closeAll() }
-
-// Ping implements [store.Pinger].
-func (s *Store) Ping(ctx context.Context) error {
-	return s.call(ctx, func(c *session) error { return c.send(ctx, c.readClock("")) })
-}

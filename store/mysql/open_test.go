@@ -24,7 +24,7 @@ func TestNodesThatStartTogetherAllMigrateAndWork(t *testing.T) {
 	var starting sync.WaitGroup
 	for i := range nodes {
 		starting.Go(func() {
-			if s, err := mysql.Open(bounded(t), url, mysql.Config{}); assert.NoError(t, err) {
+			if s, err := mysql.Open(bounded(t), url, quiet); assert.NoError(t, err) {
 				assert.NoError(t, errorOf(newNode(t, s).Enqueue(bounded(t), event("acme", fmt.Sprint(i)))))
 				assert.NoError(t, s.Close())
 			}
@@ -36,10 +36,10 @@ func TestNodesThatStartTogetherAllMigrateAndWork(t *testing.T) {
 
 func TestAnApplicationCanRunTheMigrationsItselfAndAgainAfterAFailure(t *testing.T) {
 	t.Parallel()
-	url, skipping := mysqltest.URL(t), mysql.Config{SkipMigrations: true}
-	statements := must(mysql.Migrations(path.Base(url)))[0].Statements
+	url, skipping := mysqltest.URL(t), mysql.Config{SkipMigrations: true, Logger: quiet.Logger}
+	statements := must(mysql.Migrations(path.Base(url)))[1].Statements
 	mysqltest.Exec(t, url, statements[:len(statements)-1]...)
-	require.ErrorContains(t, errorOf(mysql.Open(t.Context(), url, skipping)), "run mysql.Migrations")
+	require.ErrorContains(t, errorOf(mysql.Open(t.Context(), url, skipping)), "run the store's migrations")
 
 	for _, step := range must(mysql.Migrations("")) {
 		mysqltest.Exec(t, url, step.Statements...)
@@ -58,7 +58,7 @@ func TestANewerSchemaIsRefusedOnlyIfItSaysSo(t *testing.T) {
 	mysqltest.Exec(t, url, "UPDATE outhook_store SET version = 1000")
 	assert.NoError(t, open(t, url).Ping(t.Context()))
 	mysqltest.Exec(t, url, "UPDATE outhook_store SET oldest_version = 1000")
-	assert.ErrorContains(t, errorOf(mysql.Open(t.Context(), url, mysql.Config{})), "upgrade")
+	assert.ErrorContains(t, errorOf(mysql.Open(t.Context(), url, quiet)), "upgrade")
 }
 
 func TestTheApplicationsPoolKeepsItsOwnSettings(t *testing.T) {
@@ -83,24 +83,4 @@ func TestAUserWithOnlyTheManualsGrantsKeepsTheContract(t *testing.T) {
 	grant := pgtest.Snippets(t, "README.md", "Migrations and grants", "sql")[0]
 	mysqltest.Exec(t, server.URL(), "REVOKE ALL ON webhooks.* FROM app@'127.0.0.1'", strings.Replace(grant, "my_app", "app@'127.0.0.1'", 1))
 	storetest.Run(t, func(t *testing.T) store.Store { return emptied(t, server.URL(), open(t, server.AppURL())) })
-}
-
-func TestTheManualsStepAfterARestoreMovesEveryCounterForward(t *testing.T) {
-	t.Parallel()
-	mysqltest.SkipOnVitess(t, "its counters are sequences")
-	url, ctx := mysqltest.URL(t), t.Context()
-	s := open(t, url)
-	n := newNode(t, s, "acme")
-	counters := func(id string) []int64 {
-		must(n.Enqueue(ctx, event("acme", id)))
-		n.deliver()
-		feed := must(s.Events(ctx, store.EventQuery{Tenant: "acme", Limit: 10})).Events
-		attempt := must(s.Attempts(ctx, store.AttemptQuery{Tenant: "acme", EndpointID: "shop", Descending: true, Limit: 1}))[0]
-		return []int64{feed[len(feed)-1].Seq, feed[len(feed)-1].Position, attempt.DeliverySeq, attempt.Seq}
-	}
-	before := counters("before")
-	must(mysqltest.Pool(t, url, "multiStatements=true").ExecContext(ctx, pgtest.Snippets(t, "README.md", "Backups and restores", "sql")[0]))
-	for i, after := range counters("after") {
-		assert.GreaterOrEqual(t, after, before[i]+1_000_000_000, "counter %d", i)
-	}
 }

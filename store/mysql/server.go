@@ -5,20 +5,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 // server is what a store learns about its database when it opens.
 type server struct {
-	database database
-	vitess   bool
-	// pipelined reports that the pool can send several statements at once.
-	pipelined bool
-	// enter sets up a session for one of our transactions, and leave puts it back
-	// as the application had it.
+	database        database
+	vitess, mariaDB bool
+	// multiStatements reports that the pool can send several statements at once.
+	multiStatements bool
+	// enter starts one of our transactions, and leave puts the session back as the
+	// application had it.
 	enter []statement
 	leave statement
+	// txPrefix goes before each of our statements in the application's transaction.
+	txPrefix string
+	// lockTimeout is how long the application's transactions wait for a lock.
+	lockTimeout time.Duration
+	// unsynced names the settings that keep commits from being synced.
+	unsynced []string
 }
 
 // database is the name of the database, or the keyspace, that holds the tables.
@@ -41,86 +50,128 @@ func parseDatabase(name string) (database, error) {
 	return database(name), nil
 }
 
-func (s *Store) inspect(ctx context.Context, name string) error {
-	named, err := parseDatabase(name)
-	if err != nil {
-		return err
-	}
-	return s.call(ctx, func(c *session) error {
-		var version, current string
-		var autocommit bool
-		err := c.send(ctx, stmt(`SELECT VERSION(), COALESCE(DATABASE(), ''), @@autocommit`).into(&version, &current, &autocommit))
-		if err != nil {
-			return err
-		}
-		if s.vitess = strings.Contains(version, "Vitess"); s.vitess {
-			current, _, _ = strings.Cut(current, "@") // as in keyspace@primary
-		}
-		if s.database = cmp.Or(named, database(current)); s.database == "" {
-			return errors.New("no database is named; put one after the DSN's slash, or set Config.Database")
-		}
-		if !autocommit {
-			return errors.New("the pool's connections have autocommit off; add autocommit=1 to the DSN")
-		}
-		// This is a syntax error unless the driver has both of the settings.
-		_, refused := c.to.ExecContext(ctx, `SELECT ?; SELECT 1`, 1)
-		s.pipelined = refused == nil
-		if s.vitess {
-			return s.inspectVitess(ctx, c)
-		}
-		return s.inspectTimeouts(ctx, c)
-	})
-}
-
 // readCommitted takes no locks on the gaps between rows, and lets each statement
 // see what the last holder of a lock wrote.
 const readCommitted = "TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
-// inspectTimeouts has each transaction bound how long it waits for a lock, and
-// how long it keeps its own if this node freezes or is cut off.
-func (s *Store) inspectTimeouts(ctx context.Context, c *session) error {
-	const set = `SET innodb_lock_wait_timeout = %d, wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d`
-	var lock, idle, read, write int64
-	err := c.send(ctx, stmt(`SELECT @@innodb_lock_wait_timeout, @@wait_timeout, @@net_read_timeout, @@net_write_timeout`).
-		into(&lock, &idle, &read, &write))
-	s.enter = []statement{stmt(fmt.Sprintf(set, 1, 5, 5, 5)), stmt("SET " + readCommitted)}
-	s.leave = stmt(fmt.Sprintf(set, lock, idle, read, write))
-	return err
-}
-
-// clock is the database's time in microseconds, whatever the session's zone.
-const clock = `TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6))`
-
-var errReadOnly = errors.New("mysql: the server is read-only")
-
-// onShardOf selects values from the server that holds a tenant. Vitess's gateway
-// would answer a SELECT without a table by itself.
-func (c *session) onShardOf(tenant, values string) statement {
-	if c.vitess {
-		return stmt(`SELECT `+values+`, COUNT(*) FROM {db}outhook_store WHERE tenant = ?`, tenant)
+// inspect learns about the server, and refuses one that would break a promise.
+func (p *pool) inspect(ctx context.Context, name string) error {
+	named, err := parseDatabase(name)
+	if err != nil {
+		return err
 	}
-	return stmt(`SELECT ` + values + `, 0`)
-}
-
-// readClock sets the session's time and its counters' step. It fails on a
-// read-only server, which would otherwise let a privileged user write.
-func (c *session) readClock(tenant string) statement {
-	return c.onShardOf(tenant, clock+`, @@global.read_only OR @@global.innodb_read_only, @@auto_increment_increment`).each(func(row scanner) error {
-		var readOnly bool
-		if err := row.Scan((*micros)(&c.now), &readOnly, &c.step, new(int)); err != nil {
+	return p.call(ctx, func(c *session) error {
+		var version, current string
+		var autocommit bool
+		err := c.send(sqlstore.SQL(`SELECT VERSION(), DATABASE(), @@autocommit`).Each(func(row sqlstore.Row) {
+			version, current, autocommit = row.Text(), row.Text(), row.Int() != 0
+		}))
+		if err != nil {
 			return err
 		}
-		if c.vitess {
-			c.step = 1 // its sequences do the counting
+		p.vitess = strings.Contains(version, "Vitess")
+		p.mariaDB = strings.Contains(version, "MariaDB")
+		if p.vitess {
+			current, _, _ = strings.Cut(current, "@") // as in keyspace@primary
 		}
-		if readOnly {
-			return errReadOnly
+		p.database = cmp.Or(named, database(current))
+		switch {
+		case strings.Contains(version, "TiDB"):
+			return errors.New("TiDB is not supported: the store relies on SKIP LOCKED taking locks, as InnoDB's does")
+		case p.database == "":
+			return errors.New("no database is named; put one after the DSN's slash, or set Config.Database")
+		case !autocommit:
+			return errors.New("the pool's connections have autocommit off; add autocommit=1 to the DSN")
 		}
-		return nil
+		// This is a syntax error unless the driver has both of the settings.
+		_, refused := c.to.ExecContext(ctx, `SELECT ?; SELECT 1`, 1)
+		p.multiStatements = refused == nil
+
+		settings, err := readSettings(c)
+		if err != nil {
+			return err
+		}
+		p.adopt(settings)
+		if err := settings.refusal(); err != nil || !p.vitess {
+			return err
+		}
+		return p.inspectVitess(c)
 	})
 }
 
-// readTime is readClock for a call that a read-only server can answer.
-func (c *session) readTime(tenant string, now *time.Time) statement {
-	return c.onShardOf(tenant, clock).into((*micros)(now), new(int))
+// settings are the session's variables, of those that the server has and the store needs.
+type settings map[string]string
+
+func readSettings(c *session) (settings, error) {
+	s := settings{}
+	return s, c.send(sqlstore.SQL(`SHOW VARIABLES WHERE variable_name IN ('innodb_lock_wait_timeout', 'wait_timeout', 'net_read_timeout',
+		'net_write_timeout', 'sql_safe_updates', 'innodb_snapshot_isolation', 'innodb_flush_log_at_trx_commit', 'log_bin', 'sync_binlog', 'binlog_format',
+		'wsrep_on', 'wsrep_auto_increment_control', 'group_replication_single_primary_mode')`).Each(func(row sqlstore.Row) {
+		name := row.Text()
+		s[name] = row.Text()
+	}))
+}
+
+// isOn reads a switch, which may be a number or, as MariaDB 12's read_only is, one of several words.
+func isOn(value string) bool { return value != "" && value != "0" && !strings.EqualFold(value, "OFF") }
+
+func (s settings) number(name string) int64 {
+	n, _ := strconv.ParseInt(s[name], 10, 64) // the server gives digits
+	return n
+}
+
+// refusal says why the store cannot keep its promises with these settings.
+func (s settings) refusal() error {
+	switch {
+	case isOn(s["wsrep_on"]) && isOn(s["wsrep_auto_increment_control"]):
+		return errors.New("a Galera cluster with several writers is not supported, since a lock holds only on the node that took it; " +
+			"send all writes to one node, and set wsrep_auto_increment_control=OFF to say so")
+	case s["group_replication_single_primary_mode"] == "OFF":
+		return errors.New("Group Replication with several primaries is not supported, since a lock holds only on the member that took it")
+	case isOn(s["log_bin"]) && s["binlog_format"] == "STATEMENT":
+		return errors.New("binlog_format=STATEMENT cannot record a transaction at READ COMMITTED; set it to ROW or MIXED")
+	}
+	return nil
+}
+
+// unsynced lists what lets a commit return before it is on disk.
+func (s settings) unsynced() (names []string) {
+	if flush := s["innodb_flush_log_at_trx_commit"]; flush == "0" || flush == "2" {
+		names = append(names, "innodb_flush_log_at_trx_commit")
+	}
+	if isOn(s["log_bin"]) && s["sync_binlog"] != "1" {
+		names = append(names, "sync_binlog")
+	}
+	return names
+}
+
+// adopt has each transaction bound how long it waits for a lock, and how long it keeps
+// its own if this node freezes or is cut off.
+func (v *server) adopt(s settings) {
+	const timeouts = `SET innodb_lock_wait_timeout = %d, wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d`
+	lock := s.number("innodb_lock_wait_timeout")
+	ours := fmt.Sprintf(timeouts, 1, 5, 5, 5)
+	theirs := fmt.Sprintf(timeouts, lock, s.number("wait_timeout"), s.number("net_read_timeout"), s.number("net_write_timeout"))
+	if v.mariaDB {
+		// Its safe updates refuse any DELETE that names an index. Its snapshot isolation
+		// ends a transaction that meets a newer row.
+		ours += ", sql_safe_updates = OFF"
+		theirs += ", sql_safe_updates = " + s["sql_safe_updates"]
+		v.txPrefix = "SET STATEMENT sql_safe_updates = OFF FOR "
+		if _, ok := s["innodb_snapshot_isolation"]; ok {
+			v.txPrefix = "SET STATEMENT sql_safe_updates = OFF, innodb_snapshot_isolation = OFF FOR "
+		}
+	}
+	v.enter = []statement{{Text: ours}, {Text: "SET " + readCommitted}, {Text: "START TRANSACTION"}}
+	v.leave = statement{Text: theirs}
+	v.lockTimeout = time.Duration(max(lock, 1)) * time.Second
+	v.unsynced = s.unsynced()
+}
+
+// shareLock ends a query that locks its rows for sharing.
+func (v *server) shareLock() string {
+	if v.mariaDB {
+		return " LOCK IN SHARE MODE"
+	}
+	return " FOR SHARE"
 }

@@ -11,21 +11,29 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/internal/mysqltest"
 )
+
+// applicationsPool has MariaDB's snapshot isolation on, as newer versions have by default.
+// On Vitess it has what the manual asks for.
+func applicationsPool(t *testing.T, url string) *sql.DB {
+	if mysqltest.OnVitess() {
+		return mysqltest.Pool(t, url, "transaction_mode='twopc'", "transaction_isolation='READ-COMMITTED'")
+	}
+	pool := mysqltest.Pool(t, url, "sql_safe_updates=1")
+	if _, err := pool.ExecContext(t.Context(), "DO @@innodb_snapshot_isolation"); err != nil {
+		return pool
+	}
+	return mysqltest.Pool(t, url, "innodb_snapshot_isolation=ON", "sql_safe_updates=1")
+}
 
 // atEachLevel gives test an application's pool on an empty database.
 func atEachLevel(t *testing.T, test func(t *testing.T, url string, pool *sql.DB, level sql.IsolationLevel)) {
 	t.Parallel()
-	for _, level := range []sql.IsolationLevel{sql.LevelReadCommitted, sql.LevelRepeatableRead} {
+	for _, level := range []sql.IsolationLevel{sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable} {
 		t.Run(level.String(), func(t *testing.T) {
-			var settings []string
-			if mysqltest.OnVitess() {
-				settings = []string{"transaction_mode='twopc'"}
-			}
 			url := mysqltest.URL(t)
-			test(t, url, mysqltest.Pool(t, url, settings...), level)
+			test(t, url, applicationsPool(t, url), level)
 		})
 	}
 }
@@ -70,7 +78,7 @@ func TestATransactionThatIsLeftOpenStallsOnlyItsOwnKeys(t *testing.T) {
 		require.NoError(t, acme.PauseEndpoint(ctx, "shop"))
 		require.NoError(t, acme.ResumeEndpoint(ctx, "shop"))
 		assert.Equal(t, 1, must(acme.EraseEvents(ctx, delivery.EventSelector{IDs: []string{"k4"}})))
-		assert.Equal(t, 6, must(s.Prune(ctx, store.PruneRequest{Limit: 100})).Removed)
+		assert.Equal(t, 6, pruneAll(t, s))
 
 		impatient, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 		defer cancel()

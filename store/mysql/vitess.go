@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"cmp"
-	"context"
 	"crypto/md5" // it spreads tenants over shards, and guards nothing
 	"encoding/hex"
 	"errors"
@@ -10,8 +9,20 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
+
+// cluster is what a store knows of Vitess. Elsewhere it is zero.
+type cluster struct {
+	shards atomic.Pointer[[]shard]
+	// sequence is the counter's table, with its keyspace.
+	sequence string
+	// counted is a number that the sequence has lately given out.
+	counted atomic.Int64
+}
 
 // shard is the name of a Vitess shard: a range of hashes in hex, such as "-80".
 type shard string
@@ -21,10 +32,9 @@ func (s shard) start() string {
 	return start
 }
 
-// Partition implements [store.Partitioner]. On Vitess it names the tenant's
-// shard, and elsewhere it is empty.
-func (s *Store) Partition(tenant string) string {
-	shards := s.shards.Load()
+// partition names a tenant's shard.
+func (v *cluster) partition(tenant string) string {
+	shards := v.shards.Load()
 	if shards == nil {
 		return ""
 	}
@@ -38,14 +48,28 @@ func (s *Store) Partition(tenant string) string {
 	return ""
 }
 
-// byShard groups values by their tenants' shards, which it puts in order.
-func byShard[T any](s *Store, values []T, tenant func(T) string) [][]T {
-	groups := map[string][]T{}
-	for _, v := range values {
-		shard := s.Partition(tenant(v))
-		groups[shard] = append(groups[shard], v)
+// byShard groups rows by their tenants' shards, which it puts in order.
+func (v *cluster) byShard(rows sqlstore.Rows) []sqlstore.Rows {
+	tenant := slices.Index(rows.Columns, "tenant")
+	if tenant < 0 || v.shards.Load() == nil {
+		return []sqlstore.Rows{rows}
 	}
-	return column(slices.Sorted(maps.Keys(groups)), func(shard string) []T { return groups[shard] })
+	values := map[string][]any{}
+	for i := range rows.Len() {
+		shard := v.partition(rows.At(i)[tenant].(string))
+		values[shard] = append(values[shard], rows.At(i)...)
+	}
+	var groups []sqlstore.Rows
+	for _, shard := range slices.Sorted(maps.Keys(values)) {
+		groups = append(groups, sqlstore.Rows{Columns: rows.Columns, Values: values[shard]})
+	}
+	return groups
+}
+
+// texts returns the first column of a query's rows.
+func (c *session) texts(query string) (texts []string, err error) {
+	err = c.send(sqlstore.SQL(query).Each(func(row sqlstore.Row) { texts = append(texts, row.Text()) }))
+	return texts, err
 }
 
 // inspectVitess has each transaction ask for two-phase commit. Vitess uses that
@@ -54,59 +78,76 @@ func byShard[T any](s *Store, values []T, tenant func(T) string) [][]T {
 //
 // The isolation level must be the session's already. Vitess cannot set it for one
 // transaction, and asks the first shard each time that it is set.
-func (s *Store) inspectVitess(ctx context.Context, c *session) error {
+func (p *pool) inspectVitess(c *session) error {
 	var mode, isolation string
-	if err := c.send(ctx, stmt(`SELECT @@transaction_mode`).into(&mode), stmt(`SELECT @@transaction_isolation`).into(&isolation)); err != nil {
+	c.Run(sqlstore.SQL(`SELECT @@transaction_mode`).Each(func(row sqlstore.Row) { mode = row.Text() }))
+	c.Run(sqlstore.SQL(`SELECT @@transaction_isolation`).Each(func(row sqlstore.Row) { isolation = row.Text() }))
+	if err := c.Flush(); err != nil {
 		return err
 	}
 	if !strings.EqualFold(isolation, "READ-COMMITTED") {
 		return errors.New("on Vitess the pool must be at READ COMMITTED; add transaction_isolation='READ-COMMITTED' to its DSN, or use Open")
 	}
 	// Vitess takes no parameter in a prepared SET.
-	s.enter, s.leave = []statement{stmt(`SET transaction_mode = 'twopc'`)}, stmt(fmt.Sprintf(`SET transaction_mode = '%s'`, mode))
-	return s.readShards(ctx, c)
+	p.enter = []statement{{Text: `SET transaction_mode = 'twopc'`}, {Text: "START TRANSACTION"}}
+	p.leave = statement{Text: fmt.Sprintf(`SET transaction_mode = '%s'`, mode)}
+	if err := p.findSequence(c); err != nil {
+		return err
+	}
+	return p.readShards(c)
 }
 
-func (s *Store) readShards(ctx context.Context, c *session) error {
-	names, err := fetch(ctx, c, stmt(`SHOW VITESS_SHARDS`), scalar[string])
+// findSequence asks each keyspace, since the VSchema need not say which has it.
+func (p *pool) findSequence(c *session) error {
+	keyspaces, err := c.texts(`SHOW KEYSPACES`)
+	slices.Sort(keyspaces)
+	for _, keyspace := range keyspaces {
+		p.sequence = database(keyspace).qualify("{db}outhook_event_seq")
+		if _, err = c.sequenceCache(); err == nil {
+			return nil
+		}
+	}
+	return errors.Join(errors.New("no keyspace of this Vitess has the sequence outhook_event_seq"), err)
+}
+
+func (p *pool) readShards(c *session) error {
+	all, err := c.texts(`SHOW VITESS_SHARDS`)
 	if err != nil {
 		return err
 	}
 	var shards []shard
-	for _, name := range names {
-		if rest, ok := strings.CutPrefix(name, string(s.database)+"/"); ok {
+	for _, name := range all {
+		if rest, ok := strings.CutPrefix(name, string(p.database)+"/"); ok {
 			shards = append(shards, shard(rest))
 		}
 	}
 	if len(shards) == 0 {
-		return fmt.Errorf("the Vitess gateway has no keyspace %q", s.database)
+		return fmt.Errorf("the Vitess gateway has no keyspace %q", p.database)
 	}
 	slices.SortFunc(shards, func(a, b shard) int { return cmp.Compare(a.start(), b.start()) })
-	s.shards.Store(&shards)
+	p.shards.Store(&shards)
 	return nil
 }
 
 // followShards notices a resharding. Until it has, calls are still correct, but
 // more of them span shards.
-func (s *Store) followShards() {
+func (p *pool) followShards() {
 	for tick := time.Tick(10 * time.Second); ; {
 		select {
-		case <-s.life.Done():
+		case <-p.life.Done():
 			return
 		case <-tick:
-			_ = s.call(s.life, func(c *session) error { return s.readShards(s.life, c) }) // the next tick tries again
+			_ = p.call(p.life, p.readShards) // the next tick tries again
 		}
 	}
 }
 
 // requireAtomicCommit fails in an application's transaction that Vitess might
 // commit on some shards only.
-func requireAtomicCommit() statement {
-	return stmt(`SELECT @@transaction_mode`).each(func(row scanner) error {
-		var mode string
-		if err := row.Scan(&mode); err != nil || strings.EqualFold(mode, "twopc") || strings.EqualFold(mode, "single") {
-			return err
+func (c *session) requireAtomicCommit() error {
+	return c.send(sqlstore.SQL(`SELECT @@transaction_mode`).Each(func(row sqlstore.Row) {
+		if mode := row.Text(); !strings.EqualFold(mode, "twopc") && !strings.EqualFold(mode, "single") {
+			row.Fail(errors.New("mysql: Vitess may commit this transaction on some shards only; add transaction_mode=twopc, or single, to its pool's DSN"))
 		}
-		return errors.New("mysql: Vitess may commit this transaction on some shards only; add transaction_mode=twopc, or single, to its pool's DSN")
-	})
+	}))
 }

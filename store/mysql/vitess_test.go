@@ -100,7 +100,7 @@ func TestOnVitessEnqueueingClaimingAndSavingForATenantTouchOnlyItsShard(t *testi
 
 func TestOnVitessAPoolAtAnotherIsolationLevelIsRefusedWithTheCure(t *testing.T) {
 	url, _, _ := onTwoShards(t)
-	assert.ErrorContains(t, errorOf(mysql.New(t.Context(), mysqltest.Pool(t, url), mysql.Config{})), "transaction_isolation='READ-COMMITTED'")
+	assert.ErrorContains(t, errorOf(mysql.New(t.Context(), mysqltest.Pool(t, url), quiet)), "transaction_isolation='READ-COMMITTED'")
 }
 
 func TestOnVitessATransactionAcrossShardsIsAtomicOrRefused(t *testing.T) {
@@ -134,5 +134,5 @@ func TestOnVitessWithoutTwoPhaseCommitACallAcrossShardsIsRefusedWholeAndDelivery
 	for _, tenant := range tenants {
 		assert.Equal(t, []string{"alone"}, n.feed(tenant))
 	}
-	assert.Equal(t, 2, must(s.Prune(bounded(t), store.PruneRequest{Limit: 10})).Removed)
+	assert.Equal(t, 2, pruneAll(t, s))
 }

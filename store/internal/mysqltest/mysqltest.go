@@ -156,9 +156,10 @@ func Long(t testing.TB) {
 	}
 }
 
-// Tables are the store's.
-var Tables = strings.Fields(`outhook_store outhook_tenants outhook_endpoints outhook_markers outhook_keys outhook_labels
-	outhook_events outhook_deliveries outhook_attempts outhook_positions`)
+// Tables are those of the store's that hold its records.
+var Tables = strings.Fields(`outhook_record outhook_tenant outhook_routing outhook_endpoint outhook_turn outhook_mark outhook_event
+	outhook_name outhook_label outhook_delivery outhook_pending outhook_outcome outhook_unsent outhook_attempt outhook_trail
+	outhook_usage outhook_tally`)
 
 // RowsRead returns how many rows and index entries a pool's only connection has read.
 func RowsRead(t testing.TB, pool *sql.DB) (total int) {

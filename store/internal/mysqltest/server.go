@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -74,6 +75,34 @@ func (s *Server) Crash(t testing.TB) {
 	require.NoError(t, s.start(s.port))
 }
 
+// EndSessions ends those of [Server.URL]'s user, so that new ones get the global settings.
+func (s *Server) EndSessions(t testing.TB) {
+	t.Helper()
+	var kills string
+	s.queryRow(t, `SELECT GROUP_CONCAT('KILL ', id) FROM information_schema.processlist WHERE user = 'outhook' AND id <> CONNECTION_ID()`, nil, &kills)
+	for kill := range strings.SplitSeq(kills, ",") {
+		_ = execute(s.URL(), kill) // the session may have ended by itself
+	}
+}
+
+// NeedMariaDB skips a test unless private servers are MariaDB.
+func NeedMariaDB(t testing.TB, why string) {
+	t.Helper()
+	mariaDB, err := isMariaDB(serverProgram(t))
+	require.NoError(t, err)
+	if !mariaDB {
+		t.Skip("only on MariaDB: " + why)
+	}
+}
+
+func isMariaDB(program string) (bool, error) {
+	version, err := exec.Command(program, "--version").Output()
+	if err != nil {
+		return false, fmt.Errorf("%s --version: %w", program, err)
+	}
+	return bytes.Contains(version, []byte("MariaDB")), nil
+}
+
 func serverProgram(t testing.TB) string {
 	t.Helper()
 	if named := variable(programVariable); named != "" {
@@ -130,11 +159,10 @@ GRANT ALL ON webhooks.* TO app@'127.0.0.1';
 	if err != nil {
 		return err
 	}
-	version, err := exec.Command(s.program, "--version").Output()
-	if err != nil {
-		return fmt.Errorf("%s --version: %w", s.program, err)
+	if s.mariaDB, err = isMariaDB(s.program); err != nil {
+		return err
 	}
-	if s.mariaDB = bytes.Contains(version, []byte("MariaDB")); s.mariaDB {
+	if s.mariaDB {
 		return s.home.Run("mariadb-install-db", append(s.commonOptions(), "--skip-test-db")...)
 	}
 	return s.home.Run(s.program, append(s.commonOptions(), "--initialize-insecure", "--innodb-redo-log-capacity=8M")...)

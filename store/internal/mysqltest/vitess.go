@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -59,12 +61,29 @@ func keyspaceURL(t testing.TB) string {
 	keyspace := <-shared.vitess.free
 	url := shared.vitess.url(keyspace)
 	t.Cleanup(func() {
-		for _, table := range Tables {
-			assert.NoError(t, execute(url, "DROP TABLE IF EXISTS "+table))
-		}
+		assert.NoError(t, dropTables(url))
 		shared.vitess.free <- keyspace
 	})
 	return url
+}
+
+// dropTables drops every table that the store's VSchema names.
+func dropTables(url string) error {
+	text, err := os.ReadFile(shipped("vschema.json"))
+	if err != nil {
+		return err
+	}
+	var vschema struct{ Tables map[string]json.RawMessage }
+	if err := json.Unmarshal(text, &vschema); err != nil {
+		return err
+	}
+	return execute(url, "DROP TABLE IF EXISTS "+strings.Join(slices.Sorted(maps.Keys(vschema.Tables)), ", "))
+}
+
+// shipped returns the path of one of the store's files for Vitess.
+func shipped(name string) string {
+	_, thisFile, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(thisFile), "..", "..", "mysql", "vitess", name)
 }
 
 // ShardCalls returns how many calls the gateway has made to each shard of a
@@ -129,8 +148,6 @@ func (v *vitess) makeRoot(flags []string) error {
 
 // start uses the VSchemas and the sequences that the store ships.
 func (v *vitess) start() (err error) {
-	_, thisFile, _, _ := runtime.Caller(0)
-	shipped := filepath.Join(filepath.Dir(thisFile), "..", "..", "mysql", "vitess")
 	files := map[string]string{"sequences/vschema.json": "sequences.json", "sequences/tables.sql": "sequences.sql"}
 	names, shards := "sequences", "1"
 	for i := range keyspaces {
@@ -139,7 +156,7 @@ func (v *vitess) start() (err error) {
 		v.free <- name
 	}
 	for name, source := range files {
-		content, err := os.ReadFile(filepath.Join(shipped, source))
+		content, err := os.ReadFile(shipped(source))
 		if err == nil {
 			err = v.home.WriteFile(filepath.Join("schema", name), string(content))
 		}

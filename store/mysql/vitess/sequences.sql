@@ -1,13 +1,4 @@
--- These belong in an unsharded keyspace, whose VSchema is in sequences.json.
+-- This belongs in an unsharded keyspace, whose VSchema is in sequences.json.
 
 CREATE TABLE IF NOT EXISTS outhook_event_seq (id INT NOT NULL PRIMARY KEY, next_id BIGINT, cache BIGINT) COMMENT 'vitess_sequence';
 INSERT IGNORE INTO outhook_event_seq (id, next_id, cache) VALUES (0, 1, 10000);
-
-CREATE TABLE IF NOT EXISTS outhook_delivery_seq (id INT NOT NULL PRIMARY KEY, next_id BIGINT, cache BIGINT) COMMENT 'vitess_sequence';
-INSERT IGNORE INTO outhook_delivery_seq (id, next_id, cache) VALUES (0, 1, 10000);
-
-CREATE TABLE IF NOT EXISTS outhook_attempt_seq (id INT NOT NULL PRIMARY KEY, next_id BIGINT, cache BIGINT) COMMENT 'vitess_sequence';
-INSERT IGNORE INTO outhook_attempt_seq (id, next_id, cache) VALUES (0, 1, 10000);
-
-CREATE TABLE IF NOT EXISTS outhook_position_seq (id INT NOT NULL PRIMARY KEY, next_id BIGINT, cache BIGINT) COMMENT 'vitess_sequence';
-INSERT IGNORE INTO outhook_position_seq (id, next_id, cache) VALUES (0, 1, 10000);

@@ -40,10 +40,7 @@ func TestThousandsOfCancelledCallsLeaveEachEventWholeOrAbsentAndNoLockHeld(t *te
 			path := tempFile(t)
 			s := opener(t, path)
 			for _, id := range []string{"a", "b"} {
-				require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{
-					Key:   store.Key{Tenant: "acme", ID: id},
-					Build: func(store.Slot) (store.Endpoint, error) { return store.Endpoint{Tenant: "acme", ID: id}, nil },
-				}))
+				putEndpoint(t, s, store.Endpoint{Tenant: "acme", ID: id})
 			}
 			acknowledged := cancelCalls(t, s)
 
@@ -63,7 +60,7 @@ func TestThousandsOfCancelledCallsLeaveEachEventWholeOrAbsentAndNoLockHeld(t *te
 
 			// A snapshot left open would keep the log from ever being emptied.
 			db := appPool(t, path+"?_pragma=busy_timeout(30000)")
-			assert.Equal(t, fmt.Sprint(2*len(rows)), value(t, db, "SELECT count(*) FROM outhook_events"))
+			assert.Equal(t, fmt.Sprint(2*len(rows)), value(t, db, "SELECT count(*) FROM outhook_event"))
 			var busy, frames int
 			require.NoError(t, db.QueryRowContext(t.Context(), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, new(int)))
 			assert.Zero(t, busy)

@@ -29,7 +29,7 @@ func TestAResultThatArrivesDuringAnEraseLeavesNoAttemptBehind(t *testing.T) {
 
 	var events, attempts int
 	require.NoError(t, appPool(t, path).QueryRowContext(ctx,
-		"SELECT (SELECT count(*) FROM outhook_events), (SELECT count(*) FROM outhook_attempts)").Scan(&events, &attempts))
+		"SELECT (SELECT count(*) FROM outhook_event), (SELECT count(*) FROM outhook_attempt) + (SELECT count(*) FROM outhook_outcome)").Scan(&events, &attempts))
 	assert.Equal(t, 1, events)
 	assert.Zero(t, attempts)
 }

@@ -2,6 +2,7 @@ package sqlite_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -16,17 +17,19 @@ import (
 	"github.com/outhook/outhook/delivery/deliverytest"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 func TestADamagedTimeFailsOnlyUpdatesOfItsEndpoint(t *testing.T) {
 	const text = `'2024-05-01 10:00:00'`
 	other := store.Key{Tenant: "acme", ID: "other"}
+	ofShop := fmt.Sprint(" WHERE endpoint = ", sqlstore.EndpointRef(shop).N)
 	for damage, failsUpdate := range map[string]bool{
-		`outhook_deliveries SET due_at = ` + text + ` WHERE endpoint = 1`:                       true,
-		`outhook_deliveries SET created_at = ` + text + `, updated_at = 1.5 WHERE endpoint = 1`: true,
-		`outhook_turns SET turn = ` + text + `, not_before = ` + text + ` WHERE endpoint = 1`:   false,
-		`outhook_endpoints SET created_at = ` + text + ` WHERE ref = 1`:                         false,
-		`outhook_events SET created_at = ` + text + `, occurred_at = ` + text:                   false,
+		`outhook_pending SET due_at = ` + text + ofShop:                       true,
+		`outhook_pending SET updated_at = 1.5` + ofShop:                       true,
+		`outhook_turn SET turn = ` + text + `, not_before = ` + text + ofShop: false,
+		`outhook_endpoint SET created_at = ` + text + ofShop:                  false,
+		`outhook_event SET created_at = ` + text + `, occurred_at = ` + text:  false,
 	} {
 		ctx, path := t.Context(), tempFile(t)
 		s := open(t, path)
@@ -49,7 +52,7 @@ func TestADamagedTimeFailsOnlyUpdatesOfItsEndpoint(t *testing.T) {
 			callers.Go(func() { assert.NoError(t, finishDue(t, s, other, noResponse), damage) })
 			callers.Go(func() {
 				if err := finishDue(t, s, shop, noResponse); failsUpdate {
-					assert.ErrorContains(t, err, `of endpoint "shop" of tenant "acme", is damaged`, damage)
+					assert.ErrorContains(t, err, "a row of outhook_pending is damaged", damage)
 				} else {
 					assert.NoError(t, err, damage)
 				}
@@ -61,9 +64,9 @@ func TestADamagedTimeFailsOnlyUpdatesOfItsEndpoint(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 5, counts.Succeeded, damage)
 
-		pruned, err := s.Prune(ctx, store.PruneRequest{Limit: 10})
+		pruned, err := s.Prune(ctx, pruneAll(10))
 		require.NoError(t, err, damage)
-		assert.Equal(t, failsUpdate, pruned.Removed == 0, "%s does not stop retention", damage)
+		assert.Equal(t, failsUpdate, !pruned.Examined[0].Removed, "%s does not stop retention", damage)
 	}
 }
 
@@ -115,10 +118,11 @@ func TestAfterTheClockStepsBackANewEventGoesAtOnce(t *testing.T) {
 	deliverAt(1, "next")
 }
 
-func TestAnAppendDoesNotWakeAnEndpointThatIsHeld(t *testing.T) {
+func TestAnAppendWakesAnEndpointThatIsHeldOnlyOnce(t *testing.T) {
 	s := open(t, tempFile(t))
-	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID, NotBefore: time.Now().Add(time.Hour)})
+	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID, Activity: store.Activity{NotBefore: time.Now().Add(time.Hour)}})
 	require.NoError(t, errorOf(s.Append(t.Context(), appendOf("e"))))
+	require.NoError(t, errorOf(s.Update(t.Context(), claim(shop, 0))))
 	ready, err := s.Ready(t.Context(), store.ReadyQuery{Limit: 1})
 	require.NoError(t, err)
 	assert.Empty(t, ready.Endpoints)
@@ -132,12 +136,14 @@ func TestAWatcherSeesTheAppendsOfAnotherStoreAndWritesNothing(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		var wakes atomic.Int64
-		go watcher.Watch(ctx, func() { wakes.Add(1) })
+		go watcher.Watch(ctx, func(endpoints []store.Key) {
+			assert.Equal(t, []store.Key{shop}, endpoints)
+			wakes.Add(1)
+		})
 
 		log, err := os.ReadFile(path + "-wal")
 		require.NoError(t, err)
 		time.Sleep(1100 * time.Millisecond)
-		require.NoError(t, watcher.Ping(ctx))
 		assert.Zero(t, wakes.Load())
 		after, err := os.ReadFile(path + "-wal")
 		require.NoError(t, err)
@@ -164,4 +170,21 @@ func TestPingFailsOnAPoolThatCannotWrite(t *testing.T) {
 	path := tempFile(t)
 	require.NoError(t, open(t, path).Ping(t.Context()))
 	assert.ErrorContains(t, onPool(t, appPool(t, path+"?_pragma=query_only(ON)")).Ping(t.Context()), "readonly")
+}
+
+func TestPingFailsWhileTheFileCannotGrow(t *testing.T) {
+	db := appPool(t, tempFile(t))
+	db.SetMaxOpenConns(1)
+	s := onPool(t, db)
+	// At this limit SQLite gives the error of a full disk.
+	execute(t, db, "PRAGMA max_page_count = 1")
+	req := appendOf("e")
+	req.Events[0].Payload = make([]byte, 8<<10)
+	require.ErrorContains(t, errorOf(s.Append(t.Context(), req)), "full")
+	assert.ErrorContains(t, s.Ping(t.Context()), "full")
+
+	execute(t, db, "PRAGMA max_page_count = 100000")
+	assert.NoError(t, s.Ping(t.Context()))
+	assert.NoError(t, errorOf(s.Append(t.Context(), req)))
+	assert.Equal(t, "0", value(t, db, "SELECT count(*) FROM outhook_record"))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/internal/sqlstore"
 )
 
 var shop = store.Key{Tenant: "acme", ID: "shop"}
@@ -18,8 +20,8 @@ var shop = store.Key{Tenant: "acme", ID: "shop"}
 // epoch is when the events of a made-up history begin.
 var epoch = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// history makes a file with n events, each with one delivery and one attempt. The
-// SQL expressions say, for the event i, its status, its seq and its second.
+// history makes a file with n events, each with one delivery, and one attempt if that is
+// finished. The SQL expressions say, for the event i, its status, its seq and its second.
 func history(t testing.TB, n int, status, seq, second string) string {
 	t.Helper()
 	path := tempFile(t)
@@ -27,30 +29,31 @@ func history(t testing.TB, n int, status, seq, second string) string {
 	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
 	require.NoError(t, s.Close())
 	db := appPool(t, path+"?_pragma=synchronous(OFF)")
-	_, err := db.ExecContext(t.Context(), fmt.Sprintf(`BEGIN;
+	execute(t, db, fmt.Sprintf(`BEGIN;
 		CREATE TEMP TABLE made AS WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
-			SELECT %s AS status, %s AS seq, %d + (%s) * 1000000 AS at FROM n;
-		INSERT INTO outhook_events SELECT seq, 'acme', printf('%%012d', seq), 't', '', '', '', at, at, NULL, NULL FROM made;
-		INSERT INTO outhook_deliveries SELECT seq, printf('%%012d', seq), 'acme', 1, seq, '', 't', '', at,
-			status, CASE status WHEN 'pending' THEN 1 WHEN 'in_flight' THEN 0 END, at, 0, 0, 0, '', at, NULL FROM made;
-		INSERT INTO outhook_attempts SELECT seq, seq, 1, 1, at, 0, 200, '', NULL, NULL FROM made;
-		COMMIT`, n, status, seq, epoch.UnixMicro(), second))
-	require.NoError(t, err)
-
-	// Opening finds the spans without times, as it does after an upgrade.
-	s = open(t, path)
-	for untimed := 1; untimed > 0; time.Sleep(time.Millisecond) {
-		_ = db.QueryRowContext(t.Context(), `SELECT 2 * (count(DISTINCT seq >> 11) - 1) - (SELECT count(*) FROM outhook_spans) FROM outhook_events`).Scan(&untimed) // it may be busy
-	}
-	require.NoError(t, s.Close())
+			SELECT CASE %s WHEN 'succeeded' THEN 1 WHEN 'dead' THEN 2 WHEN 'cancelled' THEN 3 ELSE 0 END AS status,
+				%s AS seq, %d + (%s) * 1000000 AS at, i / 2048 AS span, %d AS endpoint, CAST(i AS BLOB) AS id FROM n;
+		INSERT INTO outhook_span SELECT min(seq), span FROM made WHERE span > 0 GROUP BY span;
+		INSERT INTO outhook_event SELECT seq, span, 'acme', 0, at, at, 0, id, 't', '', '', '', NULL, NULL, NULL FROM made;
+		INSERT INTO outhook_delivery SELECT seq, span, 'acme', endpoint, seq, id, '' FROM made;
+		INSERT INTO outhook_pending SELECT seq, 'acme', endpoint, seq, id, '', 1, at, at, 0, 0, 0, '', '', NULL FROM made WHERE status = 0;
+		INSERT INTO outhook_mark SELECT endpoint, min(seq), 'acme', 'shop', '', min(at), 0, 0 FROM made GROUP BY endpoint;
+		INSERT INTO outhook_outcome SELECT seq, span, 'acme', endpoint, status, at, at, 1, 200, 0, '', '', NULL, seq, zeroblob(9) FROM made WHERE status > 0;
+		INSERT INTO outhook_unsent SELECT seq, 'acme', endpoint, status FROM made WHERE status > 1;
+		UPDATE outhook_epoch SET unclocked_until = coalesce((SELECT max(at) FROM made WHERE seq < at), 0);
+		COMMIT`, n, status, seq, epoch.UnixMicro(), second, sqlstore.EndpointRef(shop).N))
 	require.NoError(t, db.Close())
 	return path
 }
 
-// usually is a history in which 3 deliveries have each of the other statuses.
+// usually is a history in which at least 3 deliveries have each of the other statuses.
 func usually(t testing.TB, status store.Status, n int) string {
-	return history(t, n, fmt.Sprintf(`CASE i %% %d WHEN 1 THEN 'succeeded' WHEN 2 THEN 'dead' WHEN 3 THEN 'cancelled' WHEN 4 THEN 'pending' WHEN 5 THEN 'in_flight' ELSE '%s' END`,
-		n/3, status), "i", "i")
+	path := history(t, n, fmt.Sprintf(`CASE i %% %d WHEN 1 THEN 'succeeded' WHEN 2 THEN 'dead' WHEN 3 THEN 'cancelled' WHEN 4 THEN 'pending' WHEN 5 THEN 'pending' ELSE '%s' END`,
+		n/3, status), fmt.Sprint(epoch.UnixMicro(), " + i * 1000000"), "i")
+	s := open(t, path)
+	require.NoError(t, errorOf(s.Update(t.Context(), claim(shop, 3))))
+	require.NoError(t, s.Close())
+	return path
 }
 
 // listings are the calls whose cost must follow their page, on a history of n.
@@ -100,6 +103,13 @@ func TestAListingReadsNoMorePagesOfALongerHistory(t *testing.T) {
 			}
 		}
 		for name, pages := range costs {
+			if name == "feed until" {
+				assert.Less(t, pages[1], 10_000, "a call passes over a bounded number of later events")
+				continue
+			}
+			if strings.Contains(name, "succeeded") && status != store.StatusSucceeded {
+				continue // Successes have no index, so this reads what lies between them.
+			}
 			// A pass over the added rows of even the smallest index reads 70 pages.
 			assert.Less(t, pages[1]-pages[0], 60+pages[0]/2, "%s, mostly %s: %v", name, status, pages)
 		}
@@ -136,21 +146,16 @@ func TestListingsByTimeAreExactThoughTheClockSteppedAndTheSeqsJumped(t *testing.
 		for i, d := range page {
 			require.Equal(t, deliveries[i], d.Seq, "%+v", q)
 		}
-		feed, err := s.Events(t.Context(), store.EventQuery{Tenant: "acme", Since: at(from), Until: at(until), After: seq(after), Limit: 30})
-		require.NoError(t, err)
-		require.Len(t, feed.Events, min(len(events), 30))
-		for i, e := range feed.Events {
+		var feed []store.FeedEvent
+		for result := (store.EventsResult{Next: seq(after), More: true}); result.More && len(feed) < 30; feed = append(feed, result.Events...) {
+			result, err = s.Events(t.Context(), store.EventQuery{Tenant: "acme", Since: at(from), Until: at(until), After: result.Next, Limit: 30 - len(feed)})
+			require.NoError(t, err)
+		}
+		require.Len(t, feed, min(len(events), 30))
+		for i, e := range feed {
 			require.Equal(t, events[i], e.Position)
 		}
 	}
-}
-
-func TestAppendsRecordTheTimesOfEachSpanThatTheyFill(t *testing.T) {
-	path := tempFile(t)
-	s := open(t, path)
-	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
-	require.NoError(t, errorOf(s.Append(t.Context(), appendOf(numbered("e", 2100)...))))
-	assert.Equal(t, "outhook_deliveries 0,outhook_events 0", value(t, appPool(t, path), "SELECT group_concat(of_table || ' ' || span) FROM outhook_spans"))
 }
 
 func BenchmarkListings(b *testing.B) {

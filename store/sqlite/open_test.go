@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +17,7 @@ import (
 	"github.com/outhook/outhook/store/sqlite"
 )
 
-func execute(t *testing.T, db *sql.DB, query string) {
+func execute(t testing.TB, db *sql.DB, query string) {
 	t.Helper()
 	_, err := db.ExecContext(t.Context(), query)
 	require.NoError(t, err)
@@ -30,8 +31,8 @@ func value(t *testing.T, db *sql.DB, query string) (v string) {
 
 // suspend is a write, and suspended reads it back.
 func suspend(t *testing.T, s store.Store, tenant string) error {
-	_, err := s.Settings(t.Context(), store.SettingsRequest{Tenant: tenant, Apply: func(store.Settings) (store.Settings, error) {
-		return store.Settings{Suspended: true}, nil
+	_, err := s.Settings(t.Context(), store.SettingsRequest{Tenant: tenant, Apply: func(time.Time, store.Settings) (store.Settings, []store.TrailEntry, error) {
+		return store.Settings{Suspended: true}, nil, nil
 	}})
 	return err
 }
@@ -172,7 +173,7 @@ func TestReplicasThatStartTogetherAllSucceedAndMigrateOnce(t *testing.T) {
 
 func TestANewerSchemaThatStillSuitsThisReleaseIsUsedAsItIs(t *testing.T) {
 	path := editedFile(t, `UPDATE outhook_store SET version = 1000; CREATE TABLE outhook_later (id TEXT);
-		ALTER TABLE outhook_endpoints ADD COLUMN colour TEXT; ALTER TABLE outhook_events ADD COLUMN colour TEXT`)
+		ALTER TABLE outhook_endpoint ADD COLUMN colour TEXT; ALTER TABLE outhook_event ADD COLUMN colour TEXT`)
 	s := open(t, path)
 	assert.True(t, suspended(t, s, "acme"))
 	require.NoError(t, errorOf(s.Append(t.Context(), appendOf("e"))))

@@ -3,6 +3,9 @@ package sqlite_test
 import (
 	"database/sql"
 	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 
@@ -15,7 +18,7 @@ import (
 
 func onPool(t *testing.T, db *sql.DB) *sqlite.Store {
 	t.Helper()
-	s, err := sqlite.New(t.Context(), db, sqlite.Config{})
+	s, err := sqlite.New(t.Context(), db, sqlite.Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -59,7 +62,7 @@ func TestCommitsOnAnApplicationsPoolAreDurableAndItGetsItsOwnSettingsBack(t *tes
 		s := onPool(t, db)
 		// A trigger sees the settings that are in force during the store's write.
 		execute(t, db, `CREATE TABLE seen (settings TEXT);
-			CREATE TEMP TRIGGER spy AFTER INSERT ON outhook_tenants BEGIN
+			CREATE TEMP TRIGGER spy AFTER INSERT ON outhook_tenant BEGIN
 				INSERT INTO seen SELECT synchronous || ' ' || secure_delete || ' ' || fullfsync FROM pragma_synchronous, pragma_secure_delete, pragma_fullfsync;
 			END`)
 
@@ -68,7 +71,7 @@ func TestCommitsOnAnApplicationsPoolAreDurableAndItGetsItsOwnSettingsBack(t *tes
 		assert.Equal(t, before, settings())
 
 		refusal := errors.New("refused")
-		err := s.PutEndpoint(t.Context(), store.PutEndpointRequest{Build: func(store.Slot) (store.Endpoint, error) { return store.Endpoint{}, refusal }})
+		err := s.PutEndpoint(t.Context(), store.PutEndpointRequest{Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) { return store.Endpoint{}, nil, refusal }})
 		require.ErrorIs(t, err, refusal)
 		require.NoError(t, s.Close())
 		assert.Equal(t, before, settings())
@@ -116,10 +119,53 @@ func TestATransactionThatCannotTakeTheEventSaysWhy(t *testing.T) {
 	assert.ErrorContains(t, appendIn(begin(appPool(t, tempFile(t)))), "on the store's file")
 
 	stale := begin(appPool(t, path))
-	require.NoError(t, stale.QueryRow("SELECT count(*) FROM outhook_tenants").Scan(new(int)))
+	require.NoError(t, stale.QueryRow("SELECT count(*) FROM outhook_tenant").Scan(new(int)))
 	require.NoError(t, suspend(t, s, "acme"))
 	assert.ErrorContains(t, appendIn(stale), "_txlock=immediate")
 
 	require.NoError(t, stale.Rollback())
 	assert.ErrorIs(t, appendIn(stale), sql.ErrTxDone)
+}
+
+func TestTheLogSaysOnceThatTheApplicationsCommitsAreNotSynced(t *testing.T) {
+	for level, warnings := range map[string]int{"OFF": 1, "NORMAL": 1, "FULL": 0} {
+		var log strings.Builder
+		path, cfg := tempFile(t), sqlite.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}
+		db := appPool(t, path+"?_pragma=synchronous("+level+")")
+		borrowing, err := sqlite.New(t.Context(), db, cfg)
+		require.NoError(t, err)
+		require.NoError(t, borrowing.Close())
+		assert.Equal(t, warnings, strings.Count(log.String(), "synchronous=FULL"), "opening on a pool with %s", level)
+
+		log.Reset()
+		s, err := sqlite.Open(t.Context(), path, cfg)
+		require.NoError(t, err)
+		for i := range 2 {
+			tx, err := db.BeginTx(t.Context(), nil)
+			require.NoError(t, err)
+			require.NoError(t, errorOf(s.Tx(tx).Append(t.Context(), appendOf(fmt.Sprint(i)))))
+			require.NoError(t, tx.Commit())
+		}
+		require.NoError(t, s.Close())
+		assert.Equal(t, warnings, strings.Count(log.String(), "synchronous=FULL"), "transactions with %s", level)
+	}
+}
+
+func TestATransactionIsRoutedByTheLatestEndpointsAndKeys(t *testing.T) {
+	ctx, path := t.Context(), tempFile(t)
+	s, other, db := open(t, path), open(t, path), appPool(t, path+"?_txlock=immediate")
+	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
+	require.NoError(t, errorOf(s.Append(ctx, appendOf("e"))))
+	putEndpoint(t, other, store.Endpoint{Tenant: shop.Tenant, ID: "added"})
+	require.NoError(t, errorOf(other.EraseEvents(ctx, store.EraseEventsRequest{Tenant: shop.Tenant, IDs: []string{"e"}, Limit: 1})))
+
+	tx, err := db.BeginTx(ctx, nil)
+	require.NoError(t, err)
+	result, err := s.Tx(tx).Append(ctx, appendOf("e"))
+	require.NoError(t, err)
+	require.NoError(t, tx.Commit())
+	assert.False(t, result.Events[0].Duplicate)
+	counts, err := s.Count(ctx, store.CountQuery{Tenant: shop.Tenant})
+	require.NoError(t, err)
+	assert.Equal(t, 2, counts.Pending)
 }

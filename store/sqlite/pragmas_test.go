@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,7 +23,7 @@ func TestEveryConnectionHasThePragmas(t *testing.T) {
 	defer func() { require.NoError(t, s.Close()) }()
 
 	// The store makes all its connections with this connector.
-	connector, err := connectorFor(path, "rwc")
+	connector, err := connectorFor(path, true)
 	require.NoError(t, err)
 	db := sql.OpenDB(connector)
 	defer func() { require.NoError(t, db.Close()) }()
@@ -32,9 +33,11 @@ func TestEveryConnectionHasThePragmas(t *testing.T) {
 
 	// A trigger sees the settings that are in force on the connection that writes.
 	_, err = db.ExecContext(t.Context(), `CREATE TABLE seen (settings TEXT);
-		CREATE TRIGGER spy AFTER INSERT ON outhook_tenants BEGIN INSERT INTO seen `+settings+`; END`)
+		CREATE TRIGGER spy AFTER INSERT ON outhook_tenant BEGIN INSERT INTO seen `+settings+`; END`)
 	require.NoError(t, err)
-	_, err = s.Settings(t.Context(), store.SettingsRequest{Apply: func(old store.Settings) (store.Settings, error) { return old, nil }})
+	_, err = s.Settings(t.Context(), store.SettingsRequest{Apply: func(_ time.Time, old store.Settings) (store.Settings, []store.TrailEntry, error) {
+		return old, nil, nil
+	}})
 	require.NoError(t, err)
 	require.NoError(t, db.QueryRowContext(t.Context(), "SELECT settings FROM seen").Scan(&got))
 	assert.Equal(t, want, got)

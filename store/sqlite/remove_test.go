@@ -20,10 +20,10 @@ import (
 func TestOneCallRemovesABoundedNumberOfRowsAndBytes(t *testing.T) {
 	removers := map[string]func(s *sqlite.Store, ids []string) error{
 		"Prune": func(s *sqlite.Store, _ []string) error {
-			return errorOf(s.Prune(t.Context(), store.PruneRequest{Limit: 500}))
+			return errorOf(s.Prune(t.Context(), pruneAll(500)))
 		},
-		"PruneTenant": func(s *sqlite.Store, _ []string) error {
-			return errorOf(s.PruneTenant(t.Context(), "acme", store.PruneRequest{Limit: 500}))
+		"Prune of a tenant": func(s *sqlite.Store, _ []string) error {
+			return errorOf(s.Prune(t.Context(), store.PruneRequest{Tenant: "acme", Limit: 500, Expired: pruneAll(0).Expired}))
 		},
 		"Erase": func(s *sqlite.Store, _ []string) error {
 			return errorOf(s.Erase(t.Context(), store.EraseRequest{Tenant: "acme", Limit: 500}))
@@ -34,10 +34,11 @@ func TestOneCallRemovesABoundedNumberOfRowsAndBytes(t *testing.T) {
 	}
 	// Each event is made so heavy that two fit in one call, and three do not.
 	for kind, makeHeavy := range map[string]string{
-		"payloads":  `UPDATE outhook_events SET payload = zeroblob(1500000)`,
-		"responses": `UPDATE outhook_attempts SET response = zeroblob(1500000)`,
-		"deliveries": `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1400) INSERT INTO outhook_deliveries
-			SELECT NULL, '', tenant, endpoint, event_seq, '', '', '', 0, status, NULL, 0, 0, 0, 0, '', 0, NULL FROM outhook_deliveries, n`,
+		"payloads":  `UPDATE outhook_event SET payload = zeroblob(1500000), size = 1500000`,
+		"responses": `UPDATE outhook_outcome SET attempt = zeroblob(1500000), attempts = 1`,
+		"deliveries": `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1400) INSERT INTO outhook_delivery
+			SELECT NULL, span, tenant, endpoint, event_seq, id, '' FROM outhook_delivery, n;
+			INSERT OR IGNORE INTO outhook_outcome SELECT seq, span, tenant, endpoint, 1, 0, 0, 0, 0, 0, '', '', NULL, 0, NULL FROM outhook_delivery`,
 	} {
 		path := tempFile(t)
 		s, db := open(t, path), appPool(t, path)
@@ -50,46 +51,67 @@ func TestOneCallRemovesABoundedNumberOfRowsAndBytes(t *testing.T) {
 		for name, remove := range removers {
 			require.NoError(t, remove(s, ids))
 			left -= 2
-			require.Equal(t, fmt.Sprint(left), value(t, db, "SELECT count(*) FROM outhook_events"), "%s, with heavy %s", name, kind)
+			require.Equal(t, fmt.Sprint(left), value(t, db, "SELECT count(*) FROM outhook_event"), "%s, with heavy %s", name, kind)
 		}
 	}
 }
 
 func TestTheSeqOfARemovedAttemptIsNotUsedAgain(t *testing.T) {
-	for name, remove := range map[string]func(s store.Store, path string){
-		"by this release": func(s store.Store, _ string) {
-			require.NoError(t, errorOf(s.Prune(t.Context(), store.PruneRequest{Limit: 10})))
-		},
-		"by the first release": func(_ store.Store, path string) {
-			execute(t, appPool(t, path), "DELETE FROM outhook_attempts WHERE seq > 0")
-		},
-	} {
-		path := tempFile(t)
-		s := open(t, path)
-		putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
-		attemptsAfter := func(cursor int64, ids ...string) []store.Attempt {
-			require.NoError(t, errorOf(s.Append(t.Context(), appendOf(ids...))))
-			require.NoError(t, finishDue(t, s, shop, noResponse))
-			log, err := s.Attempts(t.Context(), store.AttemptQuery{Tenant: shop.Tenant, EndpointID: shop.ID, After: cursor, Limit: 10})
-			require.NoError(t, err)
-			return log
-		}
-		cursor := attemptsAfter(0, numbered("old", 5)...)[4].Seq
-		remove(s, path)
-		require.NoError(t, s.Close())
-		s = open(t, path)
-		assert.Len(t, attemptsAfter(cursor, numbered("new", 3)...), 3, name)
+	path := tempFile(t)
+	s := open(t, path)
+	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
+	attemptsAfter := func(cursor int64, ids ...string) []store.Attempt {
+		require.NoError(t, errorOf(s.Append(t.Context(), appendOf(ids...))))
+		require.NoError(t, finishDue(t, s, shop, noResponse))
+		log, err := s.Attempts(t.Context(), store.AttemptQuery{Tenant: shop.Tenant, EndpointID: shop.ID, After: cursor, Limit: 10})
+		require.NoError(t, err)
+		return log
 	}
+	cursor := attemptsAfter(0, numbered("old", 5)...)[4].Seq
+	require.NoError(t, errorOf(s.Prune(t.Context(), pruneAll(10))))
+	require.NoError(t, s.Close())
+	s = open(t, path)
+	assert.Len(t, attemptsAfter(cursor, numbered("new", 3)...), 3)
 }
 
-func TestLabelsGoWithAnEventThatTheFirstReleaseRemoves(t *testing.T) {
-	path := tempFile(t)
-	req := appendOf("removed", "kept", "bare")
-	req.Labels = [][]store.Label{{{Name: "user", Value: "u1"}, {Name: "order", Value: "1"}}, {{Name: "user", Value: "u2"}}, nil}
-	require.NoError(t, errorOf(open(t, path).Append(t.Context(), req)))
-	db := appPool(t, path)
-	execute(t, db, "DELETE FROM outhook_events WHERE seq IN (SELECT value FROM json_each('[1]'))")
-	assert.Equal(t, "u2", value(t, db, "SELECT group_concat(value) FROM outhook_labels"))
+func TestListingsCrossSpansAndASweepDropsThoseThatAreEmpty(t *testing.T) {
+	const rounds, perRound = 4, 2100
+	ctx, path := t.Context(), tempFile(t)
+	s, db := open(t, path), appPool(t, path)
+	putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
+	for round := range rounds {
+		require.NoError(t, errorOf(s.Append(ctx, appendOf(numbered(fmt.Sprint(round, "-"), perRound)...))))
+		require.NoError(t, finishDue(t, s, shop, noResponse))
+	}
+	requireListed := func(want int) {
+		for _, descending := range []bool{false, true} {
+			var listed int
+			for after := int64(0); ; {
+				page, err := s.Attempts(ctx, store.AttemptQuery{Tenant: shop.Tenant, EndpointID: shop.ID, Descending: descending, After: after, Limit: 999})
+				require.NoError(t, err)
+				if len(page) == 0 {
+					break
+				}
+				listed += len(page)
+				after = page[len(page)-1].Seq
+			}
+			require.Equal(t, want, listed)
+		}
+		counts, err := s.Count(ctx, store.CountQuery{Tenant: shop.Tenant})
+		require.NoError(t, err)
+		require.Equal(t, want, counts.Succeeded)
+	}
+	requireListed(rounds * perRound)
+	require.Equal(t, "5", value(t, db, "SELECT count(*) FROM outhook_span"))
+
+	for left := (rounds - 1) * perRound; left > 0; {
+		result, err := s.Prune(ctx, pruneAll(left))
+		require.NoError(t, err)
+		left -= len(result.Examined)
+	}
+	require.NoError(t, errorOf(s.Sweep(ctx, store.SweepRequest{Limit: 1})))
+	assert.Equal(t, "3", value(t, db, "SELECT count(*) FROM outhook_span"))
+	requireListed(perRound)
 }
 
 func TestNoByteOfAnErasedEventIsLeftInTheClosedFile(t *testing.T) {
@@ -105,7 +127,7 @@ func TestNoByteOfAnErasedEventIsLeftInTheClosedFile(t *testing.T) {
 		for i := range req.Events {
 			e, user := &req.Events[i], random.IntN(users)
 			userOf[e.ID], e.Payload = user, text(user)
-			req.Labels = append(req.Labels, []store.Label{{Name: "user", Value: mark(user)}, {Name: "order", Value: fmt.Sprint(random.Int(), mark(user))}})
+			e.Labels = []store.Label{{Name: "order", Value: fmt.Sprint(random.Int(), mark(user))}, {Name: "user", Value: mark(user)}}
 		}
 		req.Events[0].Payload = bytes.Repeat(req.Events[0].Payload, 1000) // it spills onto other pages
 		require.NoError(t, errorOf(s.Append(t.Context(), req)))

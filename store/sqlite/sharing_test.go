@@ -20,20 +20,22 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// keepBusy appends without pause until the returned function is called. Each
-// append holds the write lock for at least hold.
-func keepBusy(t testing.TB, s store.Store, callers int, hold time.Duration) (stop func()) {
+// holdLock is a write that keeps the write lock for a while.
+func holdLock(ctx context.Context, s store.Store, hold time.Duration) error {
+	return errorOf(s.Record(ctx, store.RecordRequest{Name: "held", Apply: func(_ time.Time, r store.Record) (store.Record, error) {
+		time.Sleep(hold)
+		return r, nil
+	}}))
+}
+
+// keepBusy has callers write without pause until the returned function is called.
+func keepBusy(t testing.TB, callers int, write func(id string) error) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	for caller := range callers {
 		running.Go(func() {
 			for i := 0; ctx.Err() == nil; i++ {
-				req := appendOf(fmt.Sprint(caller, "-", i))
-				req.Route = func(int, store.Routing) ([]store.Delivery, error) {
-					time.Sleep(hold)
-					return nil, nil
-				}
-				assert.NoError(t, errorOf(s.Append(t.Context(), req)))
+				assert.NoError(t, write(fmt.Sprint(caller, "-", i)))
 			}
 		})
 	}
@@ -53,7 +55,8 @@ func TestAnApplicationThatWritesWithoutTxGetsItsTurnsUnderLoad(t *testing.T) {
 				path := tempFile(t)
 				db := appPool(t, path)
 				execute(t, db, "CREATE TABLE orders (id INTEGER)")
-				defer keepBusy(t, opener(t, path), 1, 42*time.Millisecond)()
+				s := opener(t, path)
+				defer keepBusy(t, 1, func(string) error { return holdLock(t.Context(), s, 42*time.Millisecond) })()
 
 				// Like SQLite's busy handler, the application only tries now and then.
 				// No try falls on the instant between two commits.
@@ -74,13 +77,8 @@ func TestAnApplicationThatWritesWithoutTxGetsItsTurnsUnderLoad(t *testing.T) {
 func TestAStoreAloneInItsFileNeverPauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, began := open(t, tempFile(t)), time.Now()
-		for _, id := range numbered("e", 5) {
-			req := appendOf(id)
-			req.Route = func(int, store.Routing) ([]store.Delivery, error) {
-				time.Sleep(time.Second)
-				return nil, nil
-			}
-			require.NoError(t, errorOf(s.Append(t.Context(), req)))
+		for range 5 {
+			require.NoError(t, holdLock(t.Context(), s, time.Second))
 		}
 		assert.Equal(t, 5*time.Second, time.Since(began))
 	})
@@ -94,7 +92,7 @@ func BenchmarkAnApplicationsTransactionUnderLoad(b *testing.B) {
 			path := tempFile(b)
 			s, db := open(b, path), appPool(b, path+"?_txlock=immediate&_pragma=busy_timeout(5000)")
 			require.NoError(b, errorOf(db.ExecContext(b.Context(), "CREATE TABLE orders (id INTEGER)")))
-			defer keepBusy(b, s, 16, 0)()
+			defer keepBusy(b, 16, func(id string) error { return errorOf(s.Append(b.Context(), appendOf(id))) })()
 			for i := 0; b.Loop(); i++ {
 				time.Sleep(time.Millisecond)
 				tx, err := db.BeginTx(b.Context(), nil)

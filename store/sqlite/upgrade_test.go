@@ -3,7 +3,6 @@ package sqlite_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
 	"testing"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/internal/sqlstore"
 	"github.com/outhook/outhook/store/sqlite"
 	"github.com/outhook/outhook/store/sqlite/migrations"
 )
@@ -25,12 +23,10 @@ func version1(t *testing.T) string {
 	return path
 }
 
-func TestProcessesThatUpgradeTogetherLeaveAllThatTheFirstReleaseUses(t *testing.T) {
+func TestProcessesThatUpgradeTogetherCopyEachEventOnce(t *testing.T) {
 	path := version1(t)
 	db := appPool(t, path+"?_pragma=busy_timeout(30000)")
-	const indexes = `SELECT group_concat(sql, ';') FROM (SELECT sql FROM sqlite_master WHERE type = 'index' AND rootpage <= `
-	released := indexes + value(t, db, "SELECT max(rootpage) FROM sqlite_master") + ` ORDER BY name)`
-	before := value(t, db, released)
+	events := value(t, db, "SELECT count(*) FROM outhook_events")
 
 	var processes sync.WaitGroup
 	for range 4 {
@@ -41,10 +37,9 @@ func TestProcessesThatUpgradeTogetherLeaveAllThatTheFirstReleaseUses(t *testing.
 		})
 	}
 	processes.Wait()
-	assert.Equal(t, "2 1", value(t, db, "SELECT version || ' ' || oldest_version FROM outhook_store"))
-	assert.Equal(t, before, value(t, db, released))
+	assert.Equal(t, "3 3", value(t, db, "SELECT version || ' ' || oldest_version FROM outhook_store"))
+	assert.Equal(t, events, value(t, db, "SELECT count(*) FROM outhook_event"))
 	assert.Equal(t, "ok", value(t, db, "PRAGMA integrity_check"))
-	assert.Equal(t, "2", value(t, db, "SELECT count(*) FROM sqlite_sequence"))
 }
 
 func TestSkipMigrationsCreatesAndUpgradesNothing(t *testing.T) {
@@ -58,7 +53,10 @@ func TestSkipMigrationsCreatesAndUpgradesNothing(t *testing.T) {
 	db := appPool(t, path)
 	assert.Equal(t, "1", value(t, db, "SELECT version FROM outhook_store"))
 
-	execute(t, db, "BEGIN;"+migrations.Steps()[1]+"COMMIT")
+	path = tempFile(t)
+	for _, step := range migrations.Steps() {
+		execute(t, appPool(t, path), "BEGIN;"+step+"COMMIT")
+	}
 	s, err := sqlite.Open(t.Context(), path, skip)
 	require.NoError(t, err)
 	assert.NoError(t, errorOf(s.Append(t.Context(), appendOf("e"))))
@@ -66,7 +64,6 @@ func TestSkipMigrationsCreatesAndUpgradesNothing(t *testing.T) {
 }
 
 func TestTheDestinationOfAnUnfinishedMoveIsRefused(t *testing.T) {
-	require.Equal(t, 1000000000, sqlstore.Moving)
 	requireRefused(t, editedFile(t, "UPDATE outhook_store SET oldest_version = 1000000000"), "move that has not finished")
 }
 
@@ -74,37 +71,32 @@ func TestMovedEventsKeepTheirPositionsAndComeBeforeNewOnes(t *testing.T) {
 	ctx, path := t.Context(), tempFile(t)
 	s := open(t, path)
 	require.NoError(t, errorOf(s.Append(ctx, appendOf("third", "first", "second"))))
-	execute(t, appPool(t, path), `INSERT INTO outhook_positions VALUES (1, 'acme', 70), (2, 'acme', 2), (3, 'acme', 40);
-		UPDATE outhook_store SET moved_through = 90; UPDATE sqlite_sequence SET seq = 90 WHERE name = 'outhook_events'`)
-	require.NoError(t, errorOf(s.Append(ctx, appendOf("new"))))
+	execute(t, appPool(t, path), `UPDATE outhook_epoch SET unclocked_until = (SELECT max(created_at) FROM outhook_event);
+		UPDATE outhook_event SET position = CASE CAST(id AS TEXT) WHEN 'first' THEN 2 WHEN 'second' THEN 40 ELSE 70 END`)
+	appended, err := s.Append(ctx, appendOf("new"))
+	require.NoError(t, err)
 
 	for _, limit := range []int{1, 2, 3, 10} {
-		var positions, seqs []int64
+		var positions []int64
+		var ids []string
 		for result := (store.EventsResult{More: true}); result.More; {
-			var err error
 			result, err = s.Events(ctx, store.EventQuery{Tenant: "acme", After: result.Next, Since: epoch, Limit: limit})
 			require.NoError(t, err)
 			for _, e := range result.Events {
-				positions, seqs = append(positions, e.Position), append(seqs, e.Seq)
+				positions, ids = append(positions, e.Position), append(ids, e.ID)
 			}
 		}
-		assert.Equal(t, []int64{2, 40, 70, 91}, positions)
-		assert.Equal(t, []int64{2, 3, 1, 91}, seqs)
+		assert.Equal(t, []int64{2, 40, 70, appended.Events[0].Seq}, positions)
+		assert.Equal(t, []string{"first", "second", "third", "new"}, ids)
 	}
 
-	require.NoError(t, errorOf(s.Prune(ctx, store.PruneRequest{Limit: 2})))
+	require.NoError(t, errorOf(s.Prune(ctx, pruneAll(2))))
 	result, err := s.Events(ctx, store.EventQuery{Tenant: "acme", Limit: 10})
 	require.NoError(t, err)
 	assert.Equal(t, store.Removed{Count: 2, Position: 70}, result.Removed)
-	assert.Equal(t, "1", value(t, appPool(t, path), "SELECT count(*) FROM outhook_positions"))
 }
 
-func TestTheManualsStepAfterARestoreKeepsEveryCounterRising(t *testing.T) {
-	manual, err := os.ReadFile("operations.md")
-	require.NoError(t, err)
-	step := regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)
-	require.NotNil(t, step)
-
+func TestAfterARestoreEveryNumberKeepsRising(t *testing.T) {
 	deliver := func(path string, ids ...string) (event, delivery, attempt int64) {
 		s := open(t, path)
 		putEndpoint(t, s, store.Endpoint{Tenant: shop.Tenant, ID: shop.ID})
@@ -125,7 +117,6 @@ func TestTheManualsStepAfterARestoreKeepsEveryCounterRising(t *testing.T) {
 		require.NoError(t, errorOf(appPool(t, path).ExecContext(t.Context(), "VACUUM INTO ?", restored)))
 		lostEvent, lostDelivery, lostAttempt := deliver(path, numbered("lost", 20)...)
 
-		execute(t, appPool(t, restored), string(step[1]))
 		event, delivery, attempt := deliver(restored, "new")
 		assert.Greater(t, event, lostEvent)
 		assert.Greater(t, delivery, lostDelivery)

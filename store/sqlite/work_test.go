@@ -13,7 +13,7 @@ import (
 
 func putEndpoint(t testing.TB, s store.Store, e store.Endpoint) {
 	t.Helper()
-	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: e.Key(), Build: func(store.Slot) (store.Endpoint, error) { return e, nil }}))
+	require.NoError(t, s.PutEndpoint(t.Context(), store.PutEndpointRequest{Key: e.Key(), Build: func(store.Slot) (store.Endpoint, []store.TrailEntry, error) { return e, nil, nil }}))
 }
 
 // finishDue makes an endpoint's due deliveries succeed, each with an attempt.
@@ -31,6 +31,25 @@ func finishDue(t testing.TB, s store.Store, key store.Key, response func(d store
 			return []store.Change{c}, nil
 		},
 	}))
+}
+
+// claim puts up to n of an endpoint's due deliveries in flight for an hour.
+func claim(key store.Key, n int) store.UpdateRequest {
+	return store.UpdateRequest{
+		Targets: []store.Target{{Key: key, Due: n, Brief: true}},
+		Apply: func(now time.Time, views []store.View) ([]store.Change, error) {
+			c := store.Change{Endpoint: views[0].Endpoint}
+			for _, d := range views[0].Due {
+				d.Status, d.DueAt, d.Lease = store.StatusInFlight, now.Add(time.Hour), 1
+				c.Deliveries = append(c.Deliveries, d)
+			}
+			return []store.Change{c}, nil
+		},
+	}
+}
+
+func pruneAll(limit int) store.PruneRequest {
+	return store.PruneRequest{AllTenants: true, Limit: limit, Expired: func(time.Time, store.Candidate) bool { return true }}
 }
 
 func noResponse(store.Delivery) []byte { return nil }

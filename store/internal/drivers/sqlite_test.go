@@ -134,7 +134,7 @@ func (d sqliteDriver) checkStaleSnapshot(t *testing.T) {
 	db := d.open(t, sqliteFile(t)+d.impatient)
 	st := onSQLitePool(t, db)
 	stale := beginSQLite(t, db)
-	require.NoError(t, stale.QueryRowContext(t.Context(), "SELECT count(*) FROM outhook_events").Scan(new(int)))
+	require.NoError(t, stale.QueryRowContext(t.Context(), "SELECT count(*) FROM outhook_event").Scan(new(int)))
 	_, err := st.Append(t.Context(), oneEvent("between"))
 	require.NoError(t, err)
 

@@ -42,6 +42,7 @@ func (s *session) Select(q sqlstore.Query) { s.selectRows(&q, true) }
 
 func (s *session) selectRows(q *sqlstore.Query, lenient bool) {
 	how := reading{row: q.Row, lenient: lenient}
+	*q = covered(*q)
 	switch runs := q.Runs(); {
 	case runs == 0:
 	case q.Order != "" || q.LimitOf(0) > 0 || runs == 1:
@@ -68,6 +69,15 @@ func (s *session) selectRows(q *sqlstore.Query, lenient bool) {
 	}
 }
 
+// covered lets the index alone answer for a tenant's queue, whose query names the tenant's
+// endpoints too.
+func covered(q sqlstore.Query) sqlstore.Query {
+	if q.Index == sqlstore.QueueByDue && len(q.Keys.Columns) == 1 {
+		q.Keys = sqlstore.Rows{}
+	}
+	return q
+}
+
 // sorts reports a query whose index may not have its order.
 func sorts(q *sqlstore.Query) bool {
 	return !strings.HasSuffix(q.Index.Columns, q.Order) || q.Index == sqlstore.QueueByDue
@@ -75,6 +85,7 @@ func sorts(q *sqlstore.Query) bool {
 
 // Build implements [sqlstore.Session].
 func (s *session) Build(q sqlstore.Query) sqlstore.Statement {
+	q = covered(q)
 	text := selectText(&q)
 	if limit := q.LimitOf(0); limit > 0 {
 		text += " LIMIT " + strconv.Itoa(limit)

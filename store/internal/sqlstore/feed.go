@@ -12,7 +12,7 @@ const (
 	// maxPlaced is how many events it gives positions to.
 	maxPlaced = 2000
 	// maxPassed is how many events it looks at, if it filters them by time.
-	maxPassed = 10_000
+	maxPassed = 4000
 	// maxFeedBytes is the size of events at which it stops early.
 	maxFeedBytes = 8 << 20
 )

@@ -35,5 +35,5 @@ func openTables(_ context.Context, path, schema string, create bool) (*transfer.
 		return nil, err
 	}
 	db := sqlitedb.OwnConnections(connector, 1)
-	return &transfer.Database{Database: db.Tables(), Identity: "sqlite " + abs, Close: db.Close}, nil
+	return &transfer.Database{Database: db.Tables(), Identity: "sqlite:" + abs, Close: db.Close}, nil
 }

@@ -6,6 +6,7 @@ package formats_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/deliverytest"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store"
 )
 
 // These protect nothing but the test files.
@@ -43,6 +45,26 @@ type remembered struct {
 	Cursor, Expired string
 }
 
+// addCauses fills in what formats 1 and 2 did not store, and an upgrade works out.
+func (was remembered) addCauses() {
+	causeOf := func(text string) store.Cause {
+		for start, cause := range map[string]store.Cause{
+			"the receiver answered": store.CauseStatus, "endpoint disabled": store.CauseDisabled, "connection reset": store.CauseClosed, "refused": store.CauseRefused,
+		} {
+			if strings.HasPrefix(text, start) {
+				return cause
+			}
+		}
+		return ""
+	}
+	for i, d := range was.Deliveries {
+		was.Deliveries[i].LastCause = causeOf(d.LastError)
+		for j, a := range was.Attempts[d.ID] {
+			was.Attempts[d.ID][j].Cause = causeOf(a.Error)
+		}
+	}
+}
+
 func finishVersion1(t *testing.T, s delivery.Store, memory []byte) {
 	var was remembered
 	require.NoError(t, json.Unmarshal(memory, &was))
@@ -51,11 +73,12 @@ func finishVersion1(t *testing.T, s delivery.Store, memory []byte) {
 	}
 	sent := &deliverytest.Recorder{}
 	d := must(delivery.New(s, delivery.Config{
-		Transport: sent, Retention: delivery.KeepForever, EncryptionKeys: []signing.Secret{encryptionKey},
+		Transport: sent, Logger: quiet, Retention: delivery.KeepForever, EncryptionKeys: []signing.Secret{encryptionKey},
 		Contracts: map[string]delivery.Contract{"bare": {Envelope: delivery.NoEnvelope()}},
 	}))
 	ctx, acme := t.Context(), d.Tenant("acme")
 
+	was.addCauses()
 	checkHistory(t, acme, was)
 	checkEndpoints(t, d)
 	assert.Equal(t, delivery.Receipt{EventID: "succeeded", Duplicate: true},

@@ -47,7 +47,7 @@ func finishVersion2(t *testing.T, s delivery.Store, memory []byte) {
 	require.NoError(t, json.Unmarshal(memory, &was))
 	sent, notices := &deliverytest.Recorder{}, make(chan delivery.Notice, 10)
 	d := must(delivery.New(s, delivery.Config{
-		Transport: sent, Retention: delivery.KeepForever, EncryptionKeys: []signing.Secret{encryptionKey},
+		Transport: sent, Logger: quiet, Retention: delivery.KeepForever, EncryptionKeys: []signing.Secret{encryptionKey},
 		Contracts: map[string]delivery.Contract{"verified": {RequireVerification: true}},
 		Plans:     map[string]delivery.Plan{"gold": {}},
 		Notify: func(_ context.Context, n delivery.Notice) error {
@@ -59,6 +59,7 @@ func finishVersion2(t *testing.T, s delivery.Store, memory []byte) {
 	defer cancel()
 	acme := d.Tenant("acme")
 
+	was.addCauses()
 	checkHistory(t, acme, was.remembered)
 	checkVersion2Endpoints(t, acme, was)
 	assert.Equal(t, "gold", must(acme.Plan(ctx)))

@@ -148,7 +148,10 @@ func TestTheHostsFaultsAreLoggedAndNotShown(t *testing.T) {
 		"Access.Limits":   {Level: ReadOnly, Limits: delivery.Limits{RateLimit: -1}},
 	} {
 		var log bytes.Buffer
-		h, err := NewHandler(d, Config{Logger: slog.New(slog.NewTextHandler(&log, nil)), Authorize: func(*http.Request) (Access, error) { return access, nil }})
+		h, err := NewHandler(d, Config{
+			Logger: slog.New(slog.NewTextHandler(&log, nil)), OwnParameters: []string{"token"},
+			Authorize: func(*http.Request) (Access, error) { return access, nil },
+		})
 		require.NoError(t, err)
 		rec := rig.Do(h, "", "GET", "/v1/webhooks?token=t0ken", "")
 		assert.Equal(t, http.StatusInternalServerError, rec.Code)

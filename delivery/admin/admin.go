@@ -22,6 +22,7 @@ import (
 //
 //	Tenant   string          // whose data the request sees; "" is a tenant, never "all"
 //	Level    Level           // the zero Level denies
+//	Actor    string          // the person, for the audit trail; customers see it
 //	Limits   delivery.Limits // this tenant's own; zero fields take Config.Limits
 //	Contract string          // this tenant's default, in place of Config.Contract
 //	Language string          // of a problem's detail: a tag, or an Accept-Language header
@@ -61,6 +62,9 @@ type Config struct {
 	// CORSOrigins may call the API from a browser with a bearer token. The API
 	// answers their preflight requests. It never lets them use cookies.
 	CORSOrigins []string
+	// OwnParameters name the query parameters that Authorize or your middleware reads.
+	// The API refuses any other that it does not know.
+	OwnParameters []string
 	// Language and Texts are for problems' details, as in portal.Config.
 	Language string
 	Texts    map[string]map[string]string
@@ -93,12 +97,12 @@ func NewHandler(d *delivery.Dispatcher, cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("admin: %w", err)
 	}
-	return http.MaxBytesHandler(handler{gate, origins}, web.MaxBody), nil
+	return http.MaxBytesHandler(handler{gate, origins, slices.Clone(cfg.OwnParameters)}, web.MaxBody), nil
 }
 
 type handler struct {
-	gate        *web.Gate
-	corsOrigins []string
+	gate                       *web.Gate
+	corsOrigins, ownParameters []string
 }
 
 // call is one admitted request.
@@ -130,6 +134,9 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case rt.level == ReadWrite && !customer.CanWrite:
 		err = web.ErrReadOnly
 	default:
+		err = checkQuery(r.URL.RawQuery, rt.parameters(), h.ownParameters)
+	}
+	if err == nil {
 		body, err = rt.serve(r.Context(), call{customer, h.gate, r, id})
 	}
 

@@ -97,20 +97,35 @@ func (known members) decode(prefix string, object map[string]json.RawMessage) er
 	return nil
 }
 
-// query reads parameters, and keeps the first error. It ignores those it does
-// not know, since they may be for the application's Authorize.
+// checkQuery refuses a query that would be read as less than it says, as when a filter is misspelt.
+// It passes over the application's own parameters.
+func checkQuery(raw string, known, own []string) error {
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return web.Invalid("", locale.Say("request.query"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		field, isList := fmt.Sprintf("%.64s", name), name == "type" || name == "label"
+		switch {
+		case slices.Contains(own, name):
+		case len(known) == 0:
+			return web.Invalid(field, locale.Say("request.no_parameters"))
+		case !slices.Contains(known, name):
+			return web.Invalid(field, locale.Say("request.unknown_parameter", "names", strings.Join(known, ", ")))
+		case len(values[name]) > 1 && !isList:
+			return web.Invalid(field, locale.Say("request.repeated_parameter"))
+		}
+	}
+	return nil
+}
+
+// query reads parameters, and keeps the first error.
 type query struct {
 	url.Values
 	err error
 }
 
-func (c call) query() *query {
-	values, err := url.ParseQuery(c.r.URL.RawQuery)
-	if err != nil {
-		err = web.Invalid("", locale.Say("request.query"))
-	}
-	return &query{values, err}
-}
+func (c call) query() *query { return &query{Values: c.r.URL.Query()} }
 
 func (q *query) text(name string) string { return strings.TrimSpace(q.Get(name)) }
 

@@ -44,6 +44,23 @@ var routes = []route{
 	{http.MethodGet, "/v1/openapi.json", ReadOnly, http.StatusOK, getDocument},
 }
 
+// parameters has those that a GET may have in its query, by its route's path.
+var parameters = map[string][]string{
+	"/v1/webhooks":                 {"after", "limit"},
+	"/v1/webhooks/{id}/deliveries": {"status", "event_id", "event_type", "since", "order", "after", "limit"},
+	"/v1/webhooks/{id}/attempts":   {"order", "after", "limit"},
+	"/v1/deliveries":               {"webhook_id", "status", "event_id", "event_type", "since", "order", "after", "limit"},
+	"/v1/deliveries/{id}/attempts": {"order", "after", "limit"},
+	"/v1/events":                   {"type", "label", "webhook_id", "since", "until", "after", "limit"},
+}
+
+func (rt route) parameters() []string {
+	if rt.method != http.MethodGet {
+		return nil
+	}
+	return parameters[rt.path]
+}
+
 // findRoute returns r's route, if it has one, and the methods that its path
 // allows. A ServeMux of our own would not do: its redirects lose the prefix.
 //

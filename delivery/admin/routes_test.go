@@ -1,12 +1,14 @@
 package admin
 
 import (
+	"encoding/json"
 	"net/http"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
-	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/tests/rig"
 )
 
@@ -40,8 +42,8 @@ func TestTheAPIWorksHoweverItIsMounted(t *testing.T) {
 
 func TestOddPathsAndMethodsGetProblemsAndNoRedirects(t *testing.T) {
 	a := newAPI(t, Config{})
-	for _, path := range []string{"/", "/v1", "/v2/webhooks", "/v1/../v1/stats", "/v1/webhooks//deliveries", "/v1/deliveries/%20/attempts", "/v1/events/%00%ff"} {
-		a.must(http.StatusNotFound, "GET", path, "")
+	for _, to := range []string{"/", "/v1", "/v2/webhooks", "/v1/../v1/stats", "/v1/webhooks//deliveries", "/v1/deliveries/%20/attempts", "/v1/events/%00%ff"} {
+		a.must(http.StatusNotFound, "GET", to, "")
 	}
 	a.must(http.StatusOK, "GET", "/v1/webhooks/", "")
 	assert.Equal(t, http.StatusOK, rig.Do(a, rig.Reader, "HEAD", a.hook, "").Code)
@@ -50,5 +52,36 @@ func TestOddPathsAndMethodsGetProblemsAndNoRedirects(t *testing.T) {
 	assert.Equal(t, "GET, PATCH, DELETE", rec.Header().Get("Allow"))
 }
 
-// Access is an alias, whose fields the check of the API cannot see.
-var _ = Access{Tenant: string(""), Level: Level(0), Limits: delivery.Limits{}}
+func TestAParameterThatWouldBeIgnoredIsRefusedByName(t *testing.T) {
+	a := newAPI(t, Config{OwnParameters: []string{"org"}})
+	for _, rt := range routes {
+		assert.Equal(t, "staus", a.must(http.StatusBadRequest, rt.method, a.pathOf(rt)+"?org=1&staus=dead", bodyOf(rt))["field"], rt.path)
+	}
+	assert.Equal(t, a.Endpoint.Secret, a.Stored().Secret)
+	assert.Contains(t, a.must(http.StatusBadRequest, "GET", "/v1/deliveries?staus=dead", "")["detail"], "webhook_id, status")
+	assert.Equal(t, "status", a.must(http.StatusBadRequest, "GET", "/v1/deliveries?status=dead&status=pending", "")["field"])
+	assert.Len(t, a.list("/v1/events?org=1&type=a&type=invoice.paid", "id"), 1)
+}
+
+func TestEachRouteTakesTheParametersThatItsDocumentLists(t *testing.T) {
+	var doc struct {
+		Paths map[string]struct {
+			Get struct {
+				Parameters []struct {
+					Ref string `json:"$ref"`
+				}
+			}
+		}
+		Components struct {
+			Parameters map[string]struct{ Name string }
+		}
+	}
+	require.NoError(t, json.Unmarshal(document, &doc))
+	for route, item := range doc.Paths {
+		var documented []string
+		for _, p := range item.Get.Parameters {
+			documented = append(documented, doc.Components.Parameters[path.Base(p.Ref)].Name)
+		}
+		assert.ElementsMatch(t, documented, parameters[route], route)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/web"
 )
 
 // settable lists what a customer may choose. Ids and metadata are the
@@ -38,7 +39,7 @@ func createWebhook(ctx context.Context, c call) ([]byte, error) {
 	if err := c.decode(settable(&u)); err != nil {
 		return nil, err
 	}
-	return c.revealedJSON().one(c.CreateEndpoint(ctx, u))
+	return c.revealedJSON().one(c.CreateEndpoint(ctx, web.NewEndpoint{EndpointUpdate: u}))
 }
 
 func listWebhooks(ctx context.Context, c call) ([]byte, error) {
@@ -75,7 +76,7 @@ func deleteWebhook(ctx context.Context, c call) ([]byte, error) {
 }
 
 func revealSecret(ctx context.Context, c call) ([]byte, error) {
-	return c.revealedJSON().one(c.Readable(ctx, c.id))
+	return c.revealedJSON().one(c.RevealEndpoint(ctx, c.id))
 }
 
 func rotateSecret(ctx context.Context, c call) ([]byte, error) {

@@ -53,7 +53,7 @@ func TestBadInputNamesItsFieldAndQuotesNoSecret(t *testing.T) {
 		{"POST", "/v1/webhooks", good + `"contract":"older"}`, "contract"},
 		{"PATCH", a.hook, `{"metadata":{}}`, "metadata"},
 		{"PATCH", a.hook, `{"active":"true"}`, "active"},
-		{"PATCH", a.hook, `{"paused":true,"description":"a\nb"}`, "description"},
+		{"PATCH", a.hook, `{"paused":true,"description":"a\u0000b"}`, "description"},
 		{"PATCH", a.hook, `{"secret":s3cret}`, ""},
 		{"PATCH", a.hook, `{"paused":true} {}`, ""},
 		{"PATCH", a.hook, `null`, ""},

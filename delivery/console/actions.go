@@ -21,9 +21,10 @@ var actions = map[string]map[string]action{
 		},
 	},
 	"endpoint": {
-		"pause":  onID((*delivery.Tenant).PauseEndpoint, "done.paused"),
-		"resume": onID((*delivery.Tenant).ResumeEndpoint, "done.resumed"),
-		"enable": onID((*delivery.Tenant).EnableEndpoint, "done.enabled"),
+		"pause":   onID((*delivery.Tenant).PauseEndpoint, "done.paused"),
+		"resume":  onID((*delivery.Tenant).ResumeEndpoint, "done.resumed"),
+		"enable":  onID((*delivery.Tenant).EnableEndpoint, "done.enabled"),
+		"unblock": onID((*delivery.Tenant).UnblockEndpoint, "done.unblocked"),
 		"block": func(ctx context.Context, v *visit) (ui.Outcome, error) {
 			return done("done.blocked"), v.tenant.BlockEndpoint(ctx, v.ID, v.R.PostForm.Get("reason"))
 		},

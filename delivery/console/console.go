@@ -75,7 +75,7 @@ func newHandler(d *delivery.Dispatcher, cfg Config) (h *handler, err error) {
 	}
 	h.site, err = ui.NewSite(ui.Config{
 		Name: cfg.Name, HomeURL: cfg.HomeURL, Color: cfg.Color, Tabs: tabs, Place: tenantParam,
-		Templates: templates, Funcs: template.FuncMap{"name": ui.Name, "tenantName": tenantName, "endpointLink": endpointLink, "tenantLink": tenantLink},
+		Templates: templates, Funcs: template.FuncMap{"tenantName": tenantName, "endpointLink": endpointLink, "tenantLink": tenantLink},
 		Languages: h.languages, Store: d.Store(), Logger: h.logger,
 	})
 	return h, err

@@ -175,7 +175,7 @@ func TestEachChangeIsMadeAndLoggedOnce(t *testing.T) {
 		{"delivery", "replay", func() bool { return status() == delivery.StatusPending }},
 		{"endpoint", "resume", func() bool { return !s.Stored().Paused }},
 		{"endpoint", "block", func() bool { return s.Stored().Blocked }},
-		{"endpoint", "enable", func() bool { return s.Stored().Active }},
+		{"endpoint", "unblock", func() bool { return s.Stored().Active }},
 		{"tenant", "suspend", suspended},
 		{"tenant", "unsuspend", func() bool { return !suspended() }},
 	} {
@@ -190,6 +190,46 @@ func TestEachChangeIsMadeAndLoggedOnce(t *testing.T) {
 	assert.Contains(t, s.post(http.StatusBadRequest, "endpoint", "block", url.Values{"reason": {" "}}), "cannot be empty")
 }
 
+func TestEnablingFromAnOldPageEndsNoBlock(t *testing.T) {
+	s := newSite(t)
+	require.NoError(t, s.Acme.DisableEndpoint(t.Context(), s.Endpoint.ID))
+	require.NoError(t, s.Acme.BlockEndpoint(t.Context(), s.Endpoint.ID, "abuse"))
+	assert.Contains(t, s.post(http.StatusConflict, "endpoint", "enable", nil), "End the block first")
+	assert.True(t, s.Stored().Blocked)
+
+	assert.Contains(t, s.post(http.StatusOK, "endpoint", "unblock", nil), "turned off by its owner")
+	assert.Contains(t, s.post(http.StatusOK, "endpoint", "enable", nil), "Endpoint enabled")
+	changes, err := s.Acme.Changes(t.Context(), delivery.ChangeQuery{Limit: 1})
+	require.NoError(t, err)
+	assert.Equal(t, []any{delivery.ChangeEnabled, rig.Owner}, []any{changes.Items[0].Kind, changes.Items[0].Actor})
+}
+
+func TestABlockReasonThatIsRefusedIsKept(t *testing.T) {
+	s, reason := newSite(t), strings.Repeat("long ", 300)
+	assert.Regexp(t, `(?s)<details open>.*value="`+reason+`".*too long`, s.post(http.StatusBadRequest, "endpoint", "block", url.Values{"once": {"1"}, "reason": {reason}}))
+}
+
+func TestReplayIsOfferedOnlyWhereItWouldWork(t *testing.T) {
+	for why, stop := range map[string]func(site) error{
+		"disabled or blocked":  func(s site) error { return s.Acme.DisableEndpoint(t.Context(), s.Endpoint.ID) },
+		"or blocked":           func(s site) error { return s.Acme.BlockEndpoint(t.Context(), s.Endpoint.ID, "abuse") },
+		"tenant is suspended":  func(s site) error { return s.Acme.Suspend(t.Context()) },
+		"endpoint was deleted": func(s site) error { return s.Acme.DeleteEndpoint(t.Context(), s.Endpoint.ID) },
+		"was deleted": func(s site) error {
+			require.NoError(t, s.Acme.DeleteEndpoint(t.Context(), s.Endpoint.ID))
+			_, err := s.Acme.CreateEndpoint(t.Context(), delivery.EndpointSpec{ID: s.Endpoint.ID, URL: "https://b.example"})
+			return err
+		},
+	} {
+		s := newSite(t)
+		assert.Contains(t, s.get(s.at("delivery", "")), "do=replay")
+		require.NoError(t, stop(s))
+		page := s.get(s.at("delivery", ""))
+		assert.NotContains(t, page, "do=replay", why)
+		assert.Contains(t, page, why)
+	}
+}
+
 func TestSearchTakesIDsLabelsAndOrigins(t *testing.T) {
 	s := newSite(t)
 	endpoint := html.EscapeString(endpointLink(s.Endpoint))
@@ -202,6 +242,12 @@ func TestSearchTakesIDsLabelsAndOrigins(t *testing.T) {
 		"order=1002":                        "Nothing found",
 		"ACME.example":                      endpoint,
 		"https://acme.example/other?a=b":    endpoint,
+		"acme.example/hooks?a=b":            endpoint,
+		"acme.example:443":                  endpoint,
+		"example":                           endpoint,
+		"order:1001":                        "invoice.paid",
+		"order=1001, order=1001":            "invoice.paid",
+		"localhost":                         "a receiver’s host or URL",
 		"https://acme.example:8443/hooks":   "Nothing found",
 		"words that are nobody's id at all": "Nothing found",
 	} {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -10,33 +9,25 @@ import (
 )
 
 type deliveriesView struct {
-	Tenant   string
-	Query    delivery.DeliveryQuery
-	Statuses []delivery.Status
-	Table    ui.DeliveryTable
-	Pager    ui.Pager
+	ui.Log
+	Tenant string
 }
 
 func showDeliveries(ctx context.Context, v *visit) error {
-	q := delivery.DeliveryQuery{
-		EndpointID: v.Param("endpoint"), EventID: v.Param("find"), EventType: v.Param("type"), Status: delivery.Status(v.Param("status")),
-		After: v.After(), Limit: ui.PageSize,
+	var types []string
+	for _, t := range v.d.EventTypes() {
+		types = append(types, t.Name)
 	}
-	page, err := v.tenant.Deliveries(ctx, q)
+	log, err := v.Log(ctx, v.tenant, types, v.endpointNamer(ctx))
 	if err != nil {
 		return err
 	}
-	return ui.Render(v.Visit, "deliveries", locale.Say("deliveries.title"), deliveriesView{
-		Tenant: v.tenant.ID(), Query: q, Statuses: ui.Statuses,
-		Table: v.DeliveryTable(page.Items, v.endpointNamer(ctx)), Pager: ui.PagerOf(v.Visit, page, true),
-	})
+	return ui.Render(v.Visit, "deliveries", locale.Say("deliveries.title"), deliveriesView{log, v.tenant.ID()})
 }
 
 type deliveryView struct {
 	ui.History
 	Back string
-	// Endpoint is nil once it is deleted.
-	Endpoint *delivery.Endpoint
 }
 
 func showDelivery(ctx context.Context, v *visit) error {
@@ -44,14 +35,9 @@ func showDelivery(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := deliveryView{Back: v.Back(v.Link("deliveries"))}
-	if view.History, err = v.History(ctx, v.tenant, d); err != nil {
+	history, err := v.History(ctx, v.tenant, d, func(e delivery.Endpoint) delivery.Endpoint { return masked(e)[0] })
+	if err != nil {
 		return err
 	}
-	if e, err := v.tenant.Endpoint(ctx, d.EndpointID); err == nil {
-		view.Endpoint = &masked(e)[0]
-	} else if !errors.Is(err, delivery.ErrNotFound) {
-		return err
-	}
-	return ui.Render(v.Visit, "delivery", locale.Say("delivery.title"), view)
+	return ui.Render(v.Visit, "delivery", locale.Say("delivery.title"), deliveryView{history, v.Back(v.Link("deliveries"))})
 }

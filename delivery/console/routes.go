@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/forms"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
@@ -84,8 +85,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var act ui.Action
 	if do := actions[v.Page][v.Action]; do != nil {
-		act = func(ctx context.Context, key string) (ui.Outcome, error) {
-			outcome, err := do(ctx, &visit{v, h.d, tenant.Once(key)})
+		act = func(ctx context.Context, use forms.Use) (ui.Outcome, error) {
+			outcome, err := do(ctx, &visit{v, h.d, tenant.As(access.Operator).Once(use.Key)})
 			// A recovery that fails may have done part of its work, so failures are logged too.
 			result := slog.String("result", v.Locale.Text(outcome.Notice))
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
@@ -42,18 +43,26 @@ func showSearch(ctx context.Context, v *visit) error {
 			return err
 		}
 	}
-	var err error
-	switch text := view.Text; {
-	case !strings.Contains(text, "://") && strings.Contains(text, "="):
-		err = view.findLabelled(ctx, v)
-	case strings.Contains(text, "."), strings.Contains(text, ":"):
-		err = view.findOrigin(ctx, v)
+	// "localhost:8080" could be a label or an origin, and any word could be a host.
+	var errOrigin error
+	labels, errLabels := web.SearchLabels(view.Text)
+	isLabels := labels != nil || errLabels != nil
+	if !isLabels && (view.Empty() || strings.Contains(view.Text, ".")) || hostAndPort.MatchString(view.Text) {
+		errOrigin = view.findOrigin(ctx, v)
 	}
-	if err != nil && (view.Empty() || !isInputError(err)) {
+	if labels != nil && len(view.Endpoints) == 0 {
+		errLabels = view.findLabelled(ctx, v, labels)
+	}
+	if isInputError(errOrigin) && !strings.Contains(view.Text, "://") {
+		errOrigin = nil // it was not meant as one
+	}
+	if err := cmp.Or(errLabels, errOrigin); err != nil && (view.Empty() || !isInputError(err)) {
 		v.Outcome.Refusal = v.Explain(err)
 	}
 	return ui.Render(v.Visit, "search", locale.Say("search.title"), view)
 }
+
+var hostAndPort = regexp.MustCompile(`^[^\s:=]+:\d+(/.*)?$`)
 
 func isInputError(err error) bool {
 	_, ok := errors.AsType[*delivery.InputError](err)
@@ -84,11 +93,7 @@ func (s *searchView) addEvents(events []delivery.StoredEvent) {
 	}
 }
 
-func (s *searchView) findLabelled(ctx context.Context, v *visit) error {
-	labels, err := web.ParseLabels(s.Text)
-	if err != nil {
-		return err
-	}
+func (s *searchView) findLabelled(ctx context.Context, v *visit, labels map[string]string) error {
 	page, err := v.d.FindEvents(ctx, delivery.EventQuery{Labels: labels, After: v.After(), Limit: ui.PageSize})
 	s.addEvents(page.Items)
 	s.Pager = ui.PagerOf(v.Visit, page, false)

@@ -1,11 +1,11 @@
 package portal
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"strings"
-	"time"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -14,57 +14,66 @@ import (
 )
 
 type deliveriesView struct {
-	Table     ui.DeliveryTable
-	Pager     ui.Pager
+	ui.Log
 	Directory directory
-	Types     []delivery.EventType
-	Statuses  []delivery.Status
-	Periods   []ui.Period
-
-	Find, EndpointID, Status, Period, EventType string
-}
-
-// Filtered reports whether the list leaves anything out.
-func (view deliveriesView) Filtered() bool {
-	return cmp.Or(view.Find, view.EndpointID, view.Status, view.Period, view.EventType, view.Pager.Previous) != ""
 }
 
 func showDeliveries(ctx context.Context, v *visit) error {
-	view := deliveriesView{
-		Statuses: ui.Statuses, Periods: ui.Periods, Types: v.h.gate.Catalogue(), EventType: v.Param("type"),
-		Find: v.Param("find"), EndpointID: v.Param("endpoint"), Status: v.Param("status"), Period: v.Param("period"),
-	}
 	if v.Param("by") == "label" {
-		return showLabelled(ctx, v, view.Find)
+		return showLabelled(ctx, v)
 	}
-	if view.Find != "" {
-		if d, err := v.customer.Delivery(ctx, view.Find); err == nil {
-			v.Redirect(ui.Link("delivery", "id", d.ID))
-			return nil
-		} else if !errors.Is(err, delivery.ErrNotFound) {
-			return err
-		}
-	}
-	since, errPeriod := ui.PeriodStart(view.Period, time.Now())
-	all, errAll := v.directory(ctx)
-	if err := cmp.Or(errPeriod, errAll); err != nil {
+	all, err := v.directory(ctx)
+	if err != nil {
 		return err
 	}
-	page, err := v.customer.Deliveries(ctx, delivery.DeliveryQuery{
-		EndpointID: view.EndpointID, EventID: view.Find, Status: delivery.Status(view.Status), EventType: view.EventType,
-		Since: since, After: v.After(), Limit: ui.PageSize,
-	})
-	switch missing := errors.Is(err, delivery.ErrNotFound); {
-	case missing && strings.Contains(view.Find, "="):
-		v.Redirect(ui.Link("deliveries", "find", view.Find, "by", "label"))
+	to, err := v.search(ctx, all)
+	if err != nil {
+		return err
+	}
+	if to != "" {
+		v.Redirect(to)
 		return nil
-	case missing && view.Find != "":
-		v.Outcome.Refusal = v.Explain(err) // keep the search box on the page
-	case err != nil:
+	}
+	log, err := v.Log(ctx, v.customer, v.h.typeNames(), all.Name)
+	if err != nil && !v.Outcome.Refused() {
 		return err
 	}
-	view.Directory, view.Table, view.Pager = all, v.DeliveryTable(page.Items, all.Name), ui.PagerOf(v.Visit, page, true)
-	return ui.Render(v.Visit, "deliveries", locale.Say("deliveries.title"), view)
+	return ui.Render(v.Visit, "deliveries", locale.Say("deliveries.title"), deliveriesView{log, all})
+}
+
+// search tries the search box's text as each thing that people look for, and returns the link
+// to what it is. An event has none, since it narrows this page. Nor has what is not found.
+func (v *visit) search(ctx context.Context, all directory) (link string, err error) {
+	text := v.Param("find")
+	if text == "" {
+		return "", nil
+	}
+	if d, err := v.customer.Delivery(ctx, text); !errors.Is(err, delivery.ErrNotFound) {
+		return ui.Link("delivery", "id", d.ID), err
+	}
+	if _, err := v.customer.Event(ctx, text); !errors.Is(err, delivery.ErrNotFound) {
+		return "", err
+	}
+	endpoints := all.find(text)
+	if len(endpoints) == 1 {
+		return ui.Link("deliveries", "endpoint", endpoints[0].ID), nil
+	}
+	hint := locale.SayCount("search.several", len(endpoints))
+	if len(endpoints) == 0 {
+		if labels, err := web.SearchLabels(text); labels != nil || err != nil {
+			return ui.Link("deliveries", "find", text, "by", "label"), nil
+		}
+		hint = missedSearch(text)
+	}
+	v.Outcome.Refusal = &web.Refusal{Status: http.StatusNotFound, Field: "find", Message: hint}
+	return "", nil
+}
+
+func missedSearch(text string) locale.Message {
+	if strings.ContainsAny(text, "./ ") || strings.EqualFold(text, "localhost") {
+		return locale.Say("search.unknown")
+	}
+	return locale.Say("search.needs_name", "value", fmt.Sprintf("%.64s", text))
 }
 
 type labelledView struct {
@@ -74,16 +83,20 @@ type labelledView struct {
 }
 
 // showLabelled lists the events that have the typed labels.
-func showLabelled(ctx context.Context, v *visit, typed string) error {
+func showLabelled(ctx context.Context, v *visit) error {
 	var page delivery.Page[delivery.StoredEvent]
-	labels, err := web.ParseLabels(typed)
+	labels, err := web.SearchLabels(v.Param("find"))
 	if err == nil {
 		page, err = v.customer.FindEvents(ctx, delivery.EventQuery{Labels: labels, After: v.After(), Limit: ui.PageSize})
 	}
 	if err != nil {
-		v.Outcome.Refusal = v.Explain(err)
+		refusal := *v.Explain(err)
+		if refusal.Field == "label" {
+			refusal.Field = "find"
+		}
+		v.Outcome.Refusal = &refusal
 	}
-	view := labelledView{Find: typed, Pager: ui.PagerOf(v.Visit, page, false)}
+	view := labelledView{Find: v.Param("find"), Pager: ui.PagerOf(v.Visit, page, true)}
 	for _, e := range page.Items {
 		view.Table.Rows = append(view.Table.Rows, ui.EventRow{StoredEvent: e, Link: ui.Link("deliveries", "find", e.ID)})
 	}

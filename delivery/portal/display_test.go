@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"context"
 	"html"
 	"net/http"
 	"regexp"
@@ -22,7 +23,9 @@ func TestAResponseIsShownAsWhatItIs(t *testing.T) {
 		status     int
 		body, want string
 	}{
-		{http.StatusBadRequest, "caf\xe9", "Binary data, 4 bytes"},
+		{http.StatusBadRequest, "\x00\x01\xff\xfe", "Binary data, 4 bytes"},
+		{http.StatusBadRequest, "caf\xe9", `caf\xe9`},
+		{http.StatusBadRequest, "\x1b[31mfailed\x1b[0m", `\x1b[31mfailed\x1b[0m`},
 		{http.StatusBadRequest, strings.Repeat("é", 5000), "only its first 4 KiB are kept"},
 		{http.StatusBadRequest, `{"a":"b \u0026 c"}`, `"a": "b & c"`},
 		{http.StatusMovedPermanently, "", "Redirects are not followed"},
@@ -33,6 +36,49 @@ func TestAResponseIsShownAsWhatItIs(t *testing.T) {
 			assert.Contains(t, html.UnescapeString(page), c.want)
 			assert.NotContains(t, page, "\uFFFD")
 		}
+	}
+}
+
+func TestOnlyAResponseThatHadMoreIsCalledCut(t *testing.T) {
+	s := newSite(t, Config{})
+	for size, cut := range map[int]bool{4096: false, 4097: true} {
+		s.Answer(http.StatusBadRequest, strings.Repeat("a", size))
+		s.Dead = s.Deliver(delivery.Event{Type: "a"})
+		assert.Equal(t, cut, strings.Contains(s.get(s.at("delivery", "")), "cut off here"), size)
+	}
+}
+
+func TestABodyThatCanNoLongerBeMadeIsNotShownAndARetryThatDiffersIsMarked(t *testing.T) {
+	s := newSite(t, Config{})
+	deployed, err := delivery.New(s.D.Store(), delivery.Config{
+		Contract: delivery.Contract{Envelope: delivery.CloudEvents("", nil)},
+		Transport: delivery.TransportFunc(func(context.Context, *delivery.Request) (*delivery.Response, error) {
+			return &delivery.Response{Status: http.StatusOK}, nil
+		}),
+	})
+	require.NoError(t, err)
+	s.D = deployed
+	s.Handler, err = NewHandler(deployed, Config{Authorize: rig.Authorize})
+	require.NoError(t, err)
+
+	page := s.get(s.at("delivery", ""))
+	assert.Contains(t, page, "The body that was sent cannot be shown")
+	assert.NotContains(t, page, "specversion")
+	s.shown(http.StatusConflict, s.send(rig.Owner, "GET", s.at("body", ""), nil))
+
+	s.post(http.StatusOK, s.at("delivery", "replay"), nil)
+	s.Run()
+	page = s.get(s.at("delivery", ""))
+	assert.Regexp(t, `(?s)200 OK.*Another body.*500 Internal.*specversion`, page)
+	assert.Equal(t, 1, strings.Count(page, "Another body"))
+}
+
+func TestALabelWithSeveralValuesIsShownAndFoundByEach(t *testing.T) {
+	s := newSite(t, Config{})
+	s.Dead = s.Deliver(delivery.Event{Type: "chat", Labels: map[string]string{"channel": "red blue"}})
+	assert.Regexp(t, `(<code>channel=(red|blue)</code> ){2}`, s.get(s.at("delivery", "")))
+	for _, typed := range []string{"channel=red", "channel=blue"} {
+		assert.Contains(t, s.follow(http.StatusOK, ui.Link("deliveries", "find", typed)), s.Dead.EventID)
 	}
 }
 

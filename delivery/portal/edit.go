@@ -1,14 +1,14 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/forms"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
@@ -17,43 +17,53 @@ import (
 
 type formView struct {
 	// ID is empty for a new endpoint.
-	ID        string
-	Form      form
-	Choices   []EventType
-	Contracts []web.Contract
-	// Seen has, by the name of its hidden input, the fingerprint of each part as
-	// it was when the form was opened.
+	ID   string
+	Form form
+	// Pull says that the endpoint has no URL, and OffersPull that a new one need not.
+	Pull, OffersPull bool
+	Choices          []EventType
+	Contracts        []web.Contract
+	// Seen has, by the name of its hidden input, the [sighting] of each part.
 	Seen map[string]string
 }
 
 func showNewForm(_ context.Context, v *visit) error {
-	return v.formPage(locale.Say("form.new"), delivery.Endpoint{Contract: v.customer.DefaultContract})
-}
-
-func showEditForm(ctx context.Context, v *visit) error {
-	e, err := v.customer.Readable(ctx, v.ID)
-	if err != nil {
-		return err
-	}
-	return v.formPage(locale.Say("form.edit"), e)
-}
-
-func (v *visit) formPage(title locale.Message, e delivery.Endpoint) error {
 	if !v.customer.CanWrite {
 		return web.ErrReadOnly
 	}
-	stored := formOf(v.customer.Masked(e))
-	view := formView{ID: e.ID, Form: stored, Choices: slices.Clone(v.h.choices), Contracts: v.h.gate.Contracts(), Seen: map[string]string{}}
-	refusal := v.Outcome.Refusal
-	if refusal != nil {
-		view.Form = form(maps.Clone(v.Outcome.Typed))
+	return v.formPage(locale.Say("form.new"), delivery.Endpoint{Contract: v.customer.DefaultContract, Pull: v.addsPull()}, nil)
+}
+
+// addsPull reports whether the form for a new endpoint is that for a pull endpoint.
+func (v *visit) addsPull() bool { return v.h.apiURL != "" && v.Param("kind") == "pull" }
+
+func showEditForm(ctx context.Context, v *visit) error {
+	if !v.customer.CanWrite {
+		return web.ErrReadOnly
 	}
+	e, errEndpoint := v.customer.Readable(ctx, v.ID)
+	key, errKey := forms.FingerprintKey(ctx, v.h.d.Store())
+	if err := cmp.Or(errEndpoint, errKey); err != nil {
+		return err
+	}
+	now, seen := v.snapshotOf(e, key), map[string]string{}
 	for _, p := range parts {
-		view.Seen[p.seenInput()] = p.fingerprint(stored)
-		// Once the customer has been told of another's change, saving replaces it.
-		if refusal != nil && (refusal.Code != codeChanged || refusal.Field != p.field) {
-			view.Seen[p.seenInput()] = view.Form.Get(p.seenInput())
+		seen[p.seenInput()] = now.sighting(p).String()
+		// Once the customer has been told of a newer value, saving replaces it.
+		if r := v.Outcome.Refusal; r != nil && r.Code != errOutOfDate.Code && (r.Code != codeChanged || r.Field != p.field) {
+			seen[p.seenInput()] = v.Outcome.Typed.Get(p.seenInput())
 		}
+	}
+	return v.formPage(locale.Say("form.edit"), e, seen)
+}
+
+func (v *visit) formPage(title locale.Message, e delivery.Endpoint, seen map[string]string) error {
+	view := formView{
+		ID: e.ID, Form: formOf(v.customer.Masked(e)), Pull: e.Pull, OffersPull: e.ID == "" && v.h.apiURL != "",
+		Choices: slices.Clone(v.h.choices), Contracts: v.h.gate.Contracts(), Seen: seen,
+	}
+	if v.Outcome.Typed != nil {
+		view.Form = form(v.Outcome.Typed)
 	}
 	// The endpoint's own patterns become choices, so that they are never parsed again.
 	offered := map[string]bool{}
@@ -80,7 +90,7 @@ func createEndpoint(ctx context.Context, v *visit) (ui.Outcome, error) {
 	if *u.Secret != "" && keyBytes(*u.Secret) < minTypedSecret {
 		return ui.Outcome{}, web.Invalid("secret", locale.SayCount("input.short_secret", minTypedSecret))
 	}
-	e, err := v.customer.CreateEndpoint(ctx, u)
+	e, err := v.customer.CreateEndpoint(ctx, web.NewEndpoint{EndpointUpdate: u, Pull: v.addsPull()})
 	return ui.Outcome{To: endpointLink(e.ID), Panel: panelAdded}, err
 }
 
@@ -92,27 +102,24 @@ func keyBytes(s signing.Secret) int {
 	return base64.RawStdEncoding.DecodedLen(len(strings.TrimRight(strings.TrimPrefix(s.Standard().Reveal(), "whsec_"), "=")))
 }
 
-const codeChanged = "changed"
-
-// editEndpoint saves only the parts that the customer changed, so that what
-// others have changed since the form was opened stays.
 func editEndpoint(ctx context.Context, v *visit) (ui.Outcome, error) {
-	typed := form(v.R.PostForm)
-	_, err := v.customer.EditEndpoint(ctx, v.ID, func(e delivery.Endpoint) (u delivery.EndpointUpdate, err error) {
-		stored := formOf(v.customer.Masked(e))
-		for _, p := range parts {
-			seen, mine, theirs := typed.Get(p.seenInput()), p.fingerprint(typed), p.fingerprint(stored)
-			switch {
-			case mine == seen:
-			case seen != "" && theirs != seen && theirs != mine:
-				return u, &web.Refusal{Status: http.StatusConflict, Code: codeChanged, Field: p.field, Message: locale.Say("input.changed", "value", p.summary(stored))}
-			default:
-				if err := p.read(typed, &u); err != nil {
-					return u, err
-				}
-			}
-		}
-		return u, nil
+	key, err := forms.FingerprintKey(ctx, v.h.d.Store())
+	if err != nil {
+		return ui.Outcome{}, err
+	}
+	var before delivery.Endpoint
+	var m merged
+	after, err := v.customer.EditEndpoint(ctx, v.ID, func(stored delivery.Endpoint) (_ delivery.EndpointUpdate, err error) {
+		before = stored
+		m, err = v.snapshotOf(stored, key).merge(form(v.R.PostForm), v.again)
+		return m.update, err
 	})
-	return ui.Outcome{To: endpointLink(v.ID), Notice: locale.Say("done.saved")}, err
+	outcome := ui.Outcome{To: endpointLink(v.ID), Notice: locale.Say("done.saved")}
+	if m.keptNewer {
+		outcome.Warning = locale.Say("done.kept_newer")
+	}
+	if before.Secret == "" && after.Secret != "" {
+		outcome.Panel = panelSigned
+	}
+	return outcome, err
 }

@@ -2,6 +2,7 @@ package portal
 
 import (
 	"context"
+	"net/url"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -12,6 +13,7 @@ import (
 const (
 	panelAdded    = "added"
 	panelRotated  = "rotated"
+	panelSigned   = "signed"
 	panelRevealed = "revealed"
 	panelTest     = "test"
 	panelVerify   = "verify"
@@ -20,6 +22,7 @@ const (
 var secretHeadings = map[string]locale.Message{
 	panelAdded:    locale.Say("secret.added"),
 	panelRotated:  locale.Say("secret.rotated"),
+	panelSigned:   locale.Say("secret.signed"),
 	panelRevealed: locale.Say("secret.title"),
 }
 
@@ -31,6 +34,8 @@ type endpointView struct {
 	SingleSignature bool
 	// KeysOnly says that it has public keys and no secret, so there is nothing to rotate.
 	KeysOnly bool
+	// PullURL is where a pull endpoint's events are fetched, if that is known.
+	PullURL string
 	// Secrets and Test are the outcome of the action that led here.
 	Secrets *secrets
 	Test    *probe
@@ -45,6 +50,8 @@ type probe struct {
 type secrets struct {
 	Heading          locale.Message
 	Secret, Standard string
+	// Pull says that the secret is also a bearer token.
+	Pull bool
 	// URL and Headers are set if they hold something that is otherwise masked.
 	URL     string
 	Headers map[string]string
@@ -64,24 +71,46 @@ func showEndpoint(ctx context.Context, v *visit) error {
 		Activity: activity, Name: ui.Name(activity.Endpoint), Types: v.h.gate.Catalogue(),
 		SingleSignature: c.SingleSignature(e), KeysOnly: e.Secret == "" && len(e.PublicKeys) > 0,
 	}
-	if heading, ok := secretHeadings[v.Outcome.Panel]; ok && !e.Unreadable {
-		view.Secrets = secretsOf(heading, e, view.Endpoint)
+	if e.Pull && v.h.apiURL != "" {
+		view.PullURL = v.h.apiURL + "/api/v1/app/" + url.PathEscape(e.Tenant) + "/poller/" + url.PathEscape(e.ID) + "/consumer/default"
+	}
+	if !e.Unreadable {
+		view.Secrets = secretsOf(v.Outcome, e, view.Endpoint)
 	}
 	if a := v.Outcome.Attempt; a != nil {
-		result := ".succeeded"
-		if a.Error != "" {
-			result = ".failed"
-		}
-		view.Test = &probe{locale.Say(v.Outcome.Panel + result), v.Answer(*a, "")}
+		view.Test = &probe{probeHeading(v.Outcome), v.Answer(*a, "")}
 	}
 	return ui.Render(v.Visit, "endpoint", locale.Say("endpoint.title"), view)
 }
 
-func secretsOf(heading locale.Message, e, masked delivery.Endpoint) *secrets {
-	s := &secrets{Heading: heading, Secret: e.Secret.Reveal(), Headers: e.Headers}
+func probeHeading(o ui.Outcome) locale.Message {
+	switch {
+	case o.Old:
+		return locale.Say("test.earlier")
+	case o.Attempt.Error != "":
+		return locale.Say(o.Panel + ".failed")
+	}
+	return locale.Say(o.Panel + ".succeeded")
+}
+
+// secretsOf returns what an outcome shows of e, or nil. The action that made a new secret
+// is on record and shows only that. A reveal, which has its own record, shows the rest too.
+func secretsOf(o ui.Outcome, e, masked delivery.Endpoint) *secrets {
+	heading, shows := secretHeadings[o.Panel]
+	if !shows {
+		return nil
+	}
+	s := &secrets{Heading: heading, Secret: e.Secret.Reveal(), Pull: e.Pull}
+	if o.Old {
+		s.Heading = secretHeadings[panelRevealed]
+	}
 	if standard := e.Secret.Standard(); standard != e.Secret {
 		s.Standard = standard.Reveal()
 	}
+	if o.Panel != panelRevealed {
+		return s
+	}
+	s.Headers = e.Headers
 	if masked.URL != e.URL {
 		s.URL = e.URL
 	}
@@ -91,7 +120,7 @@ func secretsOf(heading locale.Message, e, masked delivery.Endpoint) *secrets {
 func endpointLink(id string) string { return ui.Link("endpoint", "id", id) }
 
 func revealSecret(ctx context.Context, v *visit) (ui.Outcome, error) {
-	_, err := v.customer.Readable(ctx, v.ID)
+	_, err := v.customer.RevealEndpoint(ctx, v.ID)
 	return ui.Outcome{Panel: panelRevealed}, err
 }
 
@@ -123,11 +152,9 @@ func recoverDeliveries(ctx context.Context, v *visit) (ui.Outcome, error) {
 	return v.Recover(ctx, v.customer.Tenant)
 }
 
-// change sets a state, which is harmless to repeat, so it drops the form's key. Back can
-// restore a page whose form was used before, and its button must still do what it says.
 func change(u delivery.EndpointUpdate, notice locale.Message) action {
 	return func(ctx context.Context, v *visit) (ui.Outcome, error) {
-		_, err := v.customer.Once("").UpdateEndpoint(ctx, v.ID, u)
+		_, err := v.customer.UpdateEndpoint(ctx, v.ID, u)
 		return ui.Outcome{Notice: notice}, err
 	}
 }

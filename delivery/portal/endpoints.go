@@ -3,7 +3,9 @@ package portal
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -19,19 +21,47 @@ const (
 // directory has the tenant's endpoints, masked, and names that tell them apart.
 type directory struct {
 	Endpoints []delivery.Endpoint
-	names     map[string]string
+	// names and contracts are by id. The contracts are not masked.
+	names, contracts map[string]string
 }
 
 func (v *visit) directory(ctx context.Context) (directory, error) {
 	page, err := v.customer.Endpoints(ctx, delivery.PageQuery{Limit: maxNamed})
-	for i, e := range page.Items {
-		page.Items[i] = v.customer.Masked(e)
+	d := directory{contracts: map[string]string{}}
+	for _, e := range page.Items {
+		d.Endpoints = append(d.Endpoints, v.customer.Masked(e))
+		d.contracts[e.ID] = e.Contract
 	}
-	return directory{page.Items, ui.Names(page.Items)}, err
+	d.names = ui.Names(d.Endpoints)
+	return d, err
 }
 
 // Name calls an endpoint by its id if it is deleted, or beyond the directory.
 func (d directory) Name(id string) string { return cmp.Or(d.names[id], id) }
+
+// WithURLs leaves out pull endpoints.
+func (d directory) WithURLs() []delivery.Endpoint {
+	return slices.DeleteFunc(slices.Clone(d.Endpoints), func(e delivery.Endpoint) bool { return e.Pull })
+}
+
+// find returns the endpoints that have text as their id or their host, or whose URL starts with it.
+func (d directory) find(text string) (found []delivery.Endpoint) {
+	want := address(text)
+	for _, e := range d.Endpoints {
+		rest, starts := strings.CutPrefix(address(e.URL), want)
+		if e.ID == text || starts && want != "" && (rest == "" || strings.ContainsAny(rest[:1], ":/?")) {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+var schemeAndUser = regexp.MustCompile(`^[a-z]+://([^/?]*@)?`)
+
+// address is a URL from its host on.
+func address(url string) string {
+	return strings.TrimSuffix(schemeAndUser.ReplaceAllString(strings.ToLower(url), ""), "/")
+}
 
 func (d directory) nameOf(masked delivery.Endpoint) string {
 	return cmp.Or(d.names[masked.ID], ui.Name(masked))

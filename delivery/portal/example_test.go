@@ -52,12 +52,15 @@ func ExampleNewToken() {
 			"en": {"endpoints.title": "Destinations"},
 			"fr": {"endpoints.title": "Destinations", "count.dead.one": "{n} échec", "count.dead.other": "{n} échecs"},
 		},
+		Descriptions: map[string]map[string]string{
+			"es": {"An invoice was paid in full.": "Se pagó una factura por completo."},
+		},
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	token, err := portal.NewToken(key, portal.Access{Tenant: "acme", Level: portal.ReadWrite, Language: "en"}, time.Hour)
+	token, err := portal.NewToken(key, portal.Access{Tenant: "acme", Actor: "ana@acme.example", Level: portal.ReadWrite}, time.Hour)
 	if err != nil {
 		log.Fatal(err)
 	}

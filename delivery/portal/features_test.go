@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,8 +18,11 @@ import (
 )
 
 // opened returns what the edit form would submit if nothing were typed.
-func (s site) opened() url.Values {
-	body, form := s.get(s.at("edit", "")), url.Values{}
+func (s site) opened() url.Values { return formIn(s.get(s.at("edit", ""))) }
+
+// formIn returns what a page's one form holds.
+func formIn(body string) url.Values {
+	form := url.Values{}
 	for _, field := range []string{`<input (?:id="\w+"|type="hidden") name="([\w.]+)" value="([^"]*)"`, `name="(\w+)" value="([^"]*)" checked`, `<textarea id="(\w+)"[^>]*>([^<]*)`} {
 		for _, m := range regexp.MustCompile(field).FindAllStringSubmatch(body, -1) {
 			form.Add(m[1], html.UnescapeString(m[2]))
@@ -40,21 +41,38 @@ func (s site) edit(status int, pairs ...string) string {
 	return s.post(status, s.at("edit", "save"), form)
 }
 
-func TestAFilterIsReadAsTypedAndShownAsItIsRead(t *testing.T) {
+func TestAFilterIsReadAsMeantOrRefusedAndShownAsItIsRead(t *testing.T) {
 	s := newSite(t, Config{})
-	s.edit(http.StatusOK, "filter", "\r\n project=p1,p2 \r\n\r\nproject = eu-* \r\nname = \"a,b\" c=\r\n")
-	want := map[string][]string{"project": {"p1", "p2", "eu-*"}, "name": {"a,b", "c="}}
-	assert.Equal(t, want, s.Stored().Filter)
+	for _, typed := range []string{"shop == eu", "shop = 'eu'", `"shop"="eu"`, "shop = “eu”", "shop=eu,"} {
+		s.edit(http.StatusOK, "filter", typed)
+		assert.Equal(t, map[string][]string{"shop": {"eu"}}, s.Stored().Filter, typed)
+		s.edit(http.StatusOK, "filter", " ")
+		assert.Empty(t, s.Stored().Filter)
+	}
 
+	s.edit(http.StatusOK, "filter", "\r\n project=p1,p2 eu-* \r\n\r\nname = \"a,b\" o'neil 'or' c=\r\n'a=b' = c")
+	want := map[string][]string{"project": {"p1", "p2", "eu-*"}, "name": {"a,b", "o'neil", "or", "c="}, "a=b": {"c"}}
+	assert.Equal(t, want, s.Stored().Filter)
 	s.edit(http.StatusOK, "filter", s.opened().Get("filter")+"user=u1")
 	want["user"] = []string{"u1"}
 	assert.Equal(t, want, s.Stored().Filter)
 
-	assert.Contains(t, s.edit(http.StatusBadRequest, "filter", "a=b\nproject"), "Line 2 has no equals sign")
-	assert.Contains(t, s.edit(http.StatusBadRequest, "filter", "project="), "The label “project” needs a value")
+	for typed, reason := range map[string]string{
+		"a=b\nproject":        "Line 2 has no equals sign",
+		"project=":            "The label “project” needs a value",
+		"shop=eu\nshop = us":  "Line 2 repeats a label",
+		"shop=eu, region=us":  "“region=us” in line 1 is unclear",
+		"shop=eu,region = us": "“=” in line 1 is unclear",
+		"shop=eu, region= us": "“region=” in line 1 is unclear",
+		"shop!=eu":            "“shop!” in line 1 is unclear",
+		"shop = eu OR us":     "“OR” in line 1 is unclear",
+		"shop = [eu, us]":     "“[eu” in line 1 is unclear",
+		"shop = eu|us":        "“eu|us” in line 1 is unclear",
+		"shop = 'eu, us":      "in line 1 is unclear",
+	} {
+		assert.Contains(t, s.edit(http.StatusBadRequest, "filter", typed), reason)
+	}
 	assert.Equal(t, want, s.Stored().Filter)
-	s.edit(http.StatusOK, "filter", " ")
-	assert.Empty(t, s.Stored().Filter)
 }
 
 func TestCredentialsAreKeptBehindTheirMasksAndNeverShown(t *testing.T) {
@@ -77,6 +95,8 @@ func TestCredentialsAreKeptBehindTheirMasksAndNeverShown(t *testing.T) {
 	for _, c := range []struct{ input, value, marked, reason string }{
 		{"token_url", "https://thief.example/token", "client_secret", "Give the client secret again"},
 		{"token_url", "https://10.0.0.1/token", "token_url", "public internet"},
+		{"client_secret", " ", "client_secret", "clear its other fields too"},
+		{"key", "", "key", "clear the certificate too"},
 		{"client_secret", "new ***", "client_secret", "only when it stands alone"},
 		{"certificate", testcert.New(t, "other").Certificate, "key", "does not belong to the first certificate"},
 		{"root_cas", "not a certificate", "root_cas", "not a whole certificate"},
@@ -90,21 +110,6 @@ func TestCredentialsAreKeptBehindTheirMasksAndNeverShown(t *testing.T) {
 	s.edit(http.StatusOK, "token_url", "", "client_id", "", "scopes", "", "certificate", "", "root_cas", "")
 	assert.Zero(t, s.Stored().OAuth2)
 	assert.Zero(t, s.Stored().TLS)
-}
-
-func TestTwoEditorsKeepEachOthersChangesOrAreTold(t *testing.T) {
-	s := newSite(t, Config{})
-	first, second := s.opened(), s.opened()
-	s.edit(http.StatusOK, "url", "https://moved.example/hooks", "headers", "X-Team: b")
-
-	first.Set("description", "mine")
-	s.post(http.StatusOK, s.at("edit", "save"), first)
-	e := s.Stored()
-	assert.Equal(t, []string{"https://moved.example/hooks", "b", "mine"}, []string{e.URL, e.Headers["X-Team"], e.Description})
-
-	second.Set("url", "https://other.example/hooks")
-	assert.Contains(t, s.post(http.StatusConflict, s.at("edit", "save"), second), "Someone else changed this while you were editing, to “https://moved.example/hooks”")
-	assert.Equal(t, e, s.Stored())
 }
 
 func TestACustomerVerifiesAnEndpointAndSeesItsPublicKeys(t *testing.T) {
@@ -126,6 +131,57 @@ func TestACustomerVerifiesAnEndpointAndSeesItsPublicKeys(t *testing.T) {
 	assert.Equal(t, delivery.StatusSucceeded, s.Delivery(s.Dead.ID).Status)
 }
 
+func TestAChangeToASignedFormatShowsTheNewSecret(t *testing.T) {
+	s := newSite(t, Config{Contracts: []Contract{{Name: "unsigned"}, {Name: "patient"}}})
+	var err error
+	s.Endpoint, err = s.Acme.CreateEndpoint(t.Context(), delivery.EndpointSpec{URL: "https://b.example", Contract: "unsigned"})
+	require.NoError(t, err)
+	require.Empty(t, s.Endpoint.Secret)
+	body := html.UnescapeString(s.edit(http.StatusOK, "contract", "patient"))
+	require.NotEmpty(t, s.Stored().Secret)
+	assert.Contains(t, body, s.Stored().Secret.Reveal())
+	assert.NotContains(t, s.edit(http.StatusOK, "description", "a"), "whsec_")
+}
+
+func TestACustomerAddsAPullEndpointAndSeesWhatWasFetched(t *testing.T) {
+	assert.NotContains(t, newSite(t, Config{}).get(ui.Link("new")), "kind=pull")
+	s := newSite(t, Config{APIURL: "https://api.example/hooks/"})
+	to := linkIn(t, s.get(ui.Link("new")), "No public URL")
+	form := formIn(s.get(to))
+	require.False(t, form.Has("url"))
+	form.Set("description", "Warehouse")
+	added := html.UnescapeString(s.post(http.StatusOK, to+"&do=save", form))
+	var err error
+	s.Endpoint, err = s.Acme.Endpoint(t.Context(), s.Changes()[0].EndpointID)
+	require.NoError(t, err)
+	require.True(t, s.Endpoint.Pull)
+	assert.Contains(t, added, s.Endpoint.Secret.Reveal())
+	assert.Contains(t, added, "https://api.example/hooks/api/v1/app/acme/poller/"+s.Endpoint.ID+"/consumer/")
+	assert.NotContains(t, added, "do=test")
+	assert.Contains(t, s.post(http.StatusConflict, s.at("endpoint", "test"), nil), "has no URL")
+
+	s.Dead = s.Enqueue(delivery.Event{Type: "a", EndpointID: s.Endpoint.ID})
+	assert.Contains(t, s.get(s.at("delivery", "")), "Waiting to be fetched")
+	pulled, err := s.Acme.Pull(t.Context(), delivery.PullRequest{EndpointID: s.Endpoint.ID})
+	require.NoError(t, err)
+	_, err = s.Acme.Pull(t.Context(), delivery.PullRequest{EndpointID: s.Endpoint.ID, Ack: pulled.Next})
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)<h1>Warehouse.*1 fetched.*`+s.Dead.ID+`.*Fetched.*Last polled</dt><dd><time`, s.get(s.at("endpoint", "")))
+	assert.Contains(t, s.get(s.at("delivery", "")), "fetched and acknowledged.")
+
+	_, err = s.Acme.UpdateEndpoint(t.Context(), s.Endpoint.ID, delivery.EndpointUpdate{Headers: &map[string]string{"A": "b"}})
+	require.NoError(t, err)
+	s.edit(http.StatusOK, "filter", "shop=eu")
+	assert.Equal(t, []int{1, 1}, []int{len(s.Stored().Filter), len(s.Stored().Headers)}, "what the form lacks stays")
+}
+
+func TestADescriptionKeepsItsLines(t *testing.T) {
+	s := newSite(t, Config{})
+	s.edit(http.StatusOK, "description", "one\r\ntwo")
+	assert.Contains(t, s.get(s.at("edit", "")), `<textarea id="description"`)
+	assert.Equal(t, "one\ntwo", s.Stored().Description)
+}
+
 func TestACustomerCannotUndoABlock(t *testing.T) {
 	s := newSite(t, Config{})
 	require.NoError(t, s.Acme.BlockEndpoint(t.Context(), s.Endpoint.ID, "it is another company's server"))
@@ -135,7 +191,8 @@ func TestACustomerCannotUndoABlock(t *testing.T) {
 	for _, action := range []string{"enable", "test", "verify"} {
 		assert.Contains(t, s.post(http.StatusConflict, s.at("endpoint", action), nil), "We have blocked this endpoint")
 	}
-	assert.False(t, s.Stored().Active)
+	assert.True(t, s.Stored().Blocked)
+	assert.Contains(t, s.post(http.StatusConflict, s.at("new", "save"), url.Values{"url": {s.Endpoint.URL}}), "or its URL")
 }
 
 func TestRotationWarnsWhereTheOldSecretStopsAtOnce(t *testing.T) {
@@ -168,23 +225,6 @@ func TestTheCatalogueGivesPagesChoicesAndTests(t *testing.T) {
 	assert.Contains(t, s.edit(http.StatusBadRequest, "patterns", "invoices.*"), "No event type matches “invoices.*”; the nearest is “invoice.paid”")
 }
 
-func TestEventsAreFoundByLabelAndDeliveriesByType(t *testing.T) {
-	s := newSite(t, Config{})
-	other := s.Deliver(delivery.Event{Type: "order.placed", Labels: map[string]string{"order": "1002"}})
-	find := func(user, typed string) string {
-		return s.shown(http.StatusOK, s.send(user, "GET", s.send(user, "GET", ui.Link("deliveries", "find", typed), nil).Header().Get("Location"), nil))
-	}
-	found := find(rig.Reader, " order = 1001 ")
-	assert.Contains(t, found, "invoice.paid")
-	assert.NotContains(t, found, "order.placed")
-	assert.Contains(t, find(rig.Stranger, "order=1001"), "No event on this page has that label")
-	assert.Contains(t, s.shown(http.StatusBadRequest, s.send(rig.Owner, "GET", ui.Link("deliveries", "find", "order=", "by", "label"), nil)), "needs a value")
-
-	listed := s.get(ui.Link("deliveries", "type", "order.*"))
-	assert.Contains(t, listed, other.ID)
-	assert.NotContains(t, listed, s.Dead.ID)
-}
-
 func TestADeliveryShowsItsLabelsItsReplaysAndTheBodyThatWasSent(t *testing.T) {
 	s := newSite(t, Config{})
 	var sent string
@@ -197,41 +237,6 @@ func TestADeliveryShowsItsLabelsItsReplaysAndTheBodyThatWasSent(t *testing.T) {
 	s.Run()
 	assert.Regexp(t, `(?s)id="sent".*timestamp.*<dt>Replays</dt><dd>1, .*order=1001`, s.get(s.at("delivery", "")))
 	assert.Equal(t, sent, s.send(rig.Reader, "GET", s.at("body", ""), nil).Body.String())
-}
-
-func TestRecoverGoesByTheTimeOfFailing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newSite(t, Config{})
-		late := s.Enqueue(delivery.Event{Type: "late"})
-		time.Sleep(2 * time.Hour)
-		s.Answer(http.StatusBadGateway, "")
-		s.Run()
-		assert.Regexp(t, `(?s)1 failed · Last hour.*2 failed · Last 24 hours`, s.get(s.at("endpoint", "")))
-		typed := time.Now().Add(-time.Minute).UTC().Format("2006-01-02 15:04")
-		assert.Contains(t, s.get(s.at("endpoint", "")+"&since="+url.QueryEscape(typed)), "1 failed · Since")
-
-		assert.Contains(t, s.post(http.StatusOK, s.at("endpoint", "recover"), url.Values{"period": {"hour"}}), "1 failed delivery is queued")
-		assert.Equal(t, delivery.StatusPending, s.Delivery(late.ID).Status)
-		assert.Equal(t, delivery.StatusDead, s.Delivery(s.Dead.ID).Status)
-	})
-}
-
-func TestARepeatActsOnceEvenAfterItsOutcomeIsForgotten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newSite(t, Config{})
-		form := url.Values{"once": {"page-1"}, "url": {"https://b.example"}}
-		var secrets []string
-		for range 2 {
-			s.post(http.StatusOK, s.at("new", "save"), form)
-			s.post(http.StatusOK, s.at("endpoint", "rotate"), form)
-			secrets = append(secrets, s.Stored().Secret.Reveal())
-			time.Sleep(time.Hour)
-		}
-		assert.Equal(t, secrets[0], secrets[1])
-		page, err := s.Acme.Endpoints(t.Context(), delivery.PageQuery{})
-		require.NoError(t, err)
-		assert.Len(t, page.Items, 2)
-	})
 }
 
 func TestRefusalsNameNothingOfGo(t *testing.T) {

@@ -2,9 +2,7 @@ package portal
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,6 +10,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/web"
+	"github.com/outhook/outhook/signing"
 )
 
 // This file reads the inputs of the endpoint's form that need parsing.
@@ -40,12 +39,44 @@ func readHeaders(f form, u *delivery.EndpointUpdate) error {
 	return nil
 }
 
-func readMaxInFlight(f form, u *delivery.EndpointUpdate) error {
-	typed := strings.TrimSpace(f.Get("max_in_flight"))
-	if groupedDigits.MatchString(typed) {
-		typed = strings.NewReplacer(",", "", ".", "", " ", "").Replace(typed)
+// readOAuth2 and readTLS refuse a cleared secret, which the dispatcher would take to mean the stored one.
+func readOAuth2(f form, u *delivery.EndpointUpdate) error {
+	if f.Filled("token_url") && f.Filled("client_id") && !f.Filled("client_secret") {
+		return web.Invalid("oauth2.client_secret", locale.Say("input.client_secret_cleared"))
 	}
-	n, err := strconv.Atoi(cmp.Or(typed, "0"))
+	u.OAuth2 = &delivery.OAuth2{TokenURL: f.Get("token_url"), ClientID: f.Get("client_id"), ClientSecret: signing.Secret(f.Get("client_secret")), Scopes: f["scopes"]}
+	return nil
+}
+
+func readTLS(f form, u *delivery.EndpointUpdate) error {
+	if strings.Contains(f.Get("certificate"), "-----BEGIN") && !f.Filled("key") {
+		return web.Invalid("tls.key", locale.Say("input.key_cleared"))
+	}
+	u.TLS = &delivery.EndpointTLS{Certificate: f.Get("certificate"), Key: signing.Secret(f.Get("key")), RootCAs: f.Get("root_cas")}
+	return nil
+}
+
+// numberForms are the ways of writing a number with its digits in threes, and the sign between those.
+var numberForms = map[string]*regexp.Regexp{
+	",": regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`),
+	".": regexp.MustCompile(`^[1-9]\d{0,2}(\.\d{3})+(,\d+)?$`),
+	" ": regexp.MustCompile(`^[1-9]\d{0,2}( \d{3})+([,.]\d+)?$`),
+}
+
+// plainNumber drops the signs between thousands, and makes a decimal comma a point.
+func plainNumber(typed string) string {
+	typed = cmp.Or(strings.Join(strings.Fields(typed), " "), "0")
+	for sign, pattern := range numberForms {
+		if pattern.MatchString(typed) {
+			typed = strings.ReplaceAll(typed, sign, "")
+			break
+		}
+	}
+	return strings.Replace(typed, ",", ".", 1)
+}
+
+func readMaxInFlight(f form, u *delivery.EndpointUpdate) error {
+	n, err := strconv.Atoi(plainNumber(f.Get("max_in_flight")))
 	if err != nil {
 		return web.Invalid("max_in_flight", locale.Say("input.whole_number"))
 	}
@@ -53,68 +84,19 @@ func readMaxInFlight(f form, u *delivery.EndpointUpdate) error {
 	return nil
 }
 
-var (
-	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}([,. ]\d{3})+$`)
-	// decimalComma leaves out "1,000", which is one in Spain and a thousand in England.
-	decimalComma = regexp.MustCompile(`^(0,\d+|\d+,(\d{1,2}|\d{4,}))$`)
-)
+// ambiguous is "1.000" or "1,000". Each is one in some countries and a thousand
+// in others, and readers of one language live in both kinds.
+var ambiguous = regexp.MustCompile(`^[1-9]\d{0,2}[,.]\d{3}$`)
 
 func readRateLimit(f form, u *delivery.EndpointUpdate) error {
 	typed := strings.TrimSpace(f.Get("rate_limit"))
-	if decimalComma.MatchString(typed) {
-		typed = strings.Replace(typed, ",", ".", 1)
+	if ambiguous.MatchString(typed) {
+		return web.Invalid("rate_limit", locale.Say("input.ambiguous", "value", typed, "whole", plainNumber(typed), "decimal", typed+"0"))
 	}
-	rate, err := strconv.ParseFloat(cmp.Or(typed, "0"), 64)
+	rate, err := strconv.ParseFloat(plainNumber(typed), 64)
 	if err != nil {
 		return web.Invalid("rate_limit", locale.Say("input.number"))
 	}
 	u.RateLimit = &rate
-	return nil
-}
-
-// filterValue is a word, or text in double quotes, which may have a comma in it.
-var filterValue = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^,\s]+`)
-
-// filterText writes a filter as readFilter reads it.
-func filterText(filter map[string][]string) string {
-	var text strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(filter)) {
-		text.WriteString(name + " =")
-		for _, value := range filter[name] {
-			if strings.ContainsAny(value, `,"`) {
-				value = strconv.Quote(value)
-			}
-			text.WriteString(" " + value)
-		}
-		text.WriteString("\n")
-	}
-	return text.String()
-}
-
-// readFilter reads lines of a name, an equals sign and values. Lines of one name add up.
-func readFilter(f form, u *delivery.EndpointUpdate) error {
-	filter := map[string][]string{}
-	for i, line := range strings.Split(f.Get("filter"), "\n") {
-		if strings.TrimSpace(line) == "" {
-			continue
-		}
-		// A name may have an equals sign in it, if the one that ends it stands alone.
-		name, values, ok := strings.Cut(line, " = ")
-		if !ok {
-			name, values, ok = strings.Cut(line, "=")
-		}
-		if !ok {
-			return web.Invalid("filter", locale.SayCount("input.filter_line", i+1))
-		}
-		name = strings.TrimSpace(name)
-		typed := filterValue.FindAllString(values, -1)
-		for j, value := range typed {
-			if plain, err := strconv.Unquote(value); err == nil && value[0] == '"' {
-				typed[j] = plain
-			}
-		}
-		filter[name] = append(filter[name], typed...)
-	}
-	u.Filter = &filter
 	return nil
 }

@@ -1,8 +1,6 @@
 package portal
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -10,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/signing"
 )
 
 // form is an endpoint as it is typed, by the names of its inputs.
@@ -35,7 +32,10 @@ func (f form) Filled(inputs ...string) bool {
 	return slices.ContainsFunc(inputs, func(input string) bool { return strings.TrimSpace(f.Get(input)) != "" })
 }
 
-// formOf fills the form from a masked endpoint.
+// HasLines reports whether an input holds several lines, which a one-line field would join.
+func (f form) HasLines(input string) bool { return strings.Contains(f.Get(input), "\n") }
+
+// formOf fills the form from an endpoint.
 func formOf(e delivery.Endpoint) form {
 	f := form{
 		"url": {e.URL}, "description": {e.Description}, "event_types": e.EventTypes, "contract": {e.Contract},
@@ -71,7 +71,7 @@ var parts = []part{
 		return nil
 	}},
 	{"description", []string{"description"}, func(f form, u *delivery.EndpointUpdate) error {
-		u.Description = new(f.Get("description"))
+		u.Description = new(strings.ReplaceAll(f.Get("description"), "\r\n", "\n"))
 		return nil
 	}},
 	{"event_types", []string{"event_types", "patterns"}, func(f form, u *delivery.EndpointUpdate) error {
@@ -85,20 +85,12 @@ var parts = []part{
 		return nil
 	}},
 	{"filter", []string{"filter"}, readFilter},
-	{"oauth2.token_url", []string{"token_url", "client_id", "client_secret", "scopes"}, func(f form, u *delivery.EndpointUpdate) error {
-		u.OAuth2 = &delivery.OAuth2{TokenURL: f.Get("token_url"), ClientID: f.Get("client_id"), ClientSecret: signing.Secret(f.Get("client_secret")), Scopes: f["scopes"]}
-		return nil
-	}},
-	{"tls.certificate", []string{"certificate", "key", "root_cas"}, func(f form, u *delivery.EndpointUpdate) error {
-		u.TLS = &delivery.EndpointTLS{Certificate: f.Get("certificate"), Key: signing.Secret(f.Get("key")), RootCAs: f.Get("root_cas")}
-		return nil
-	}},
+	{"oauth2.token_url", []string{"token_url", "client_id", "client_secret", "scopes"}, readOAuth2},
+	{"tls.certificate", []string{"certificate", "key", "root_cas"}, readTLS},
 	{"headers", []string{"headers"}, readHeaders},
 	{"max_in_flight", []string{"max_in_flight"}, readMaxInFlight},
 	{"rate_limit", []string{"rate_limit"}, readRateLimit},
 }
-
-func (p part) seenInput() string { return "seen_" + p.field }
 
 // lines returns what the inputs hold, whatever a browser did to their order and line ends.
 func (f form) lines(inputs ...string) (lines []string) {
@@ -112,16 +104,4 @@ func (f form) lines(inputs ...string) (lines []string) {
 		}
 	}
 	return lines
-}
-
-func (p part) fingerprint(f form) string {
-	sum := sha256.New()
-	for _, input := range p.inputs {
-		_, _ = fmt.Fprintf(sum, "%q", f.lines(input)) // a hash takes every write
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
-}
-
-func (p part) summary(f form) string {
-	return fmt.Sprintf("%.300s", strings.Join(f.lines(p.inputs...), "; "))
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
@@ -25,6 +26,7 @@ import (
 //
 //	Tenant   string          // whose data the request sees; "" is a tenant, never "all"
 //	Level    Level           // the zero Level denies
+//	Actor    string          // the person, for the audit trail; customers see it
 //	Limits   delivery.Limits // this tenant's own; zero fields take Config.Limits
 //	Contract string          // this tenant's default, in place of Config.Contract
 //	Language string          // a tag such as "es-MX", or an Accept-Language header
@@ -63,6 +65,9 @@ type Config struct {
 	// EventTypes are offered as checkboxes. The default is the dispatcher's
 	// catalogue. Customers can also type patterns.
 	EventTypes []EventType
+	// APIURL is where you serve the management API, as in "https://example.com/hooks".
+	// With it, customers can add pull endpoints, whose events they fetch from there.
+	APIURL string
 
 	// Name is your product's, for the header and titles. HomeURL, if set, is
 	// where that name leads.
@@ -76,6 +81,9 @@ type Config struct {
 	// Texts replaces texts or adds languages: by language tag, then by the keys
 	// that [Texts] lists. A text that a language lacks is shown in English.
 	Texts map[string]map[string]string
+	// Descriptions translates those of your event types, their schemas' fields and your
+	// contracts: by language tag, then by the description as you wrote it.
+	Descriptions map[string]map[string]string
 
 	// Logger gets the errors that customers see only as 500. It defaults to
 	// [slog.Default].
@@ -97,6 +105,7 @@ type Contract struct {
 // hours. It opens the portal as the query parameter "token", and the management
 // API as a bearer token, wherever key is among the TokenKeys. The key is random
 // text of at least 32 characters. Whoever has the token can read the Access.
+// [delivery.Tenant.RevokeTokens] ends one tenant's tokens early.
 func NewToken(key signing.Secret, access Access, lifetime time.Duration) (string, error) {
 	token, err := web.NewToken(key, access, lifetime)
 	if err != nil {
@@ -121,10 +130,13 @@ func NewHandler(d *delivery.Dispatcher, cfg Config) (http.Handler, error) {
 }
 
 func newHandler(d *delivery.Dispatcher, cfg Config) (h *handler, err error) {
-	h = &handler{}
+	h = &handler{d: d, apiURL: strings.TrimRight(strings.TrimSpace(cfg.APIURL), "/")}
+	if _, err := guard.ParseForm(h.apiURL); h.apiURL != "" && err != nil {
+		return nil, fmt.Errorf("Config.APIURL: %w", err)
+	}
 	rules := web.Config{
 		Authorize: cfg.Authorize, TokenKeys: cfg.TokenKeys, Limits: cfg.Limits, Contract: cfg.Contract,
-		Language: cfg.Language, Texts: cfg.Texts, Logger: cfg.Logger,
+		Language: cfg.Language, Texts: cfg.Texts, Descriptions: cfg.Descriptions, Logger: cfg.Logger,
 	}
 	for _, t := range cfg.EventTypes {
 		if t.Name = strings.TrimSpace(t.Name); t.Name != "" && !slices.Contains(rules.EventTypes, t.Name) {
@@ -139,7 +151,7 @@ func newHandler(d *delivery.Dispatcher, cfg Config) (h *handler, err error) {
 	}
 	if len(h.choices) == 0 {
 		for _, t := range h.gate.Catalogue() {
-			h.choices = append(h.choices, EventType{Name: t.Name, Description: summary(t.Description)})
+			h.choices = append(h.choices, EventType{Name: t.Name, Description: t.Description})
 		}
 	}
 	h.site, err = ui.NewSite(ui.Config{

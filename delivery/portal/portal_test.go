@@ -122,6 +122,7 @@ func TestEveryActionNeedsItsOwnTenantFullAccessAndAPost(t *testing.T) {
 				}
 				assert.NotRegexp(t, `whsec_|Test event`, s.get(to))
 				assert.Equal(t, before, s.Stored())
+				assert.Len(t, s.Changes(), 1, "its creation")
 				assert.Equal(t, s.Dead, s.Delivery(s.Dead.ID))
 				assert.NotContains(t, s.get(ui.Link("endpoints")), "other.example")
 
@@ -210,6 +211,10 @@ func TestABadConfigIsRefusedByName(t *testing.T) {
 		"has no name":  {Authorize: rig.Authorize, Contracts: []Contract{{Name: " "}}},
 		"TokenKeys":    {TokenKeys: []signing.Secret{"short"}},
 		"FrameOrigins": {Authorize: rig.Authorize, FrameOrigins: []string{"https://*.example.com"}},
+		"underscore":   {Authorize: rig.Authorize, FrameOrigins: []string{"https://my_app.example.com"}},
+		"IPv6":         {Authorize: rig.Authorize, FrameOrigins: []string{"http://[::1]:3000"}},
+		"Descriptions": {Authorize: rig.Authorize, Descriptions: map[string]map[string]string{"fr": {"a": "b"}}},
+		"APIURL":       {Authorize: rig.Authorize, APIURL: "/api"},
 		"Color":        {Authorize: rig.Authorize, Color: "red;}"},
 		"EventTypes":   {Authorize: rig.Authorize, EventTypes: []EventType{{Name: "invoice paid"}}},
 	} {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/forms"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
@@ -18,8 +19,11 @@ var assets embed.FS
 var templates, _ = fs.Sub(assets, "assets") // fails only for a malformed path
 
 type handler struct {
+	d    *delivery.Dispatcher
 	gate *web.Gate
-	site *ui.Site
+	// apiURL has no final slash, and is empty if pull endpoints are not offered.
+	apiURL string
+	site   *ui.Site
 	// choices are the event types that the form offers.
 	choices []EventType
 }
@@ -32,7 +36,14 @@ func (h *handler) tabs() []ui.Tab {
 	if len(h.gate.Catalogue()) > 0 {
 		tabs = append(tabs, ui.Tab{Page: "types", Label: locale.Say("types.title"), Under: []string{"type"}})
 	}
-	return tabs
+	return append(tabs, ui.Tab{Page: "changes", Label: locale.Say("trail.title")})
+}
+
+func (h *handler) typeNames() (names []string) {
+	for _, t := range h.choices {
+		names = append(names, t.Name)
+	}
+	return names
 }
 
 // visit is one admitted request.
@@ -40,6 +51,8 @@ type visit struct {
 	*ui.Visit
 	customer *web.Customer
 	h        *handler
+	// again says that the form has acted before, and has come back through the browser's history.
+	again bool
 }
 
 var pages = map[string]func(context.Context, *visit) error{
@@ -49,6 +62,7 @@ var pages = map[string]func(context.Context, *visit) error{
 	"edit":       showEditForm,
 	"deliveries": showDeliveries,
 	"delivery":   showDelivery,
+	"changes":    showChanges,
 	"types":      showTypes,
 	"type":       showType,
 	"payload":    download((*ui.Visit).DownloadPayload),
@@ -63,8 +77,18 @@ func download(send func(*ui.Visit, context.Context, *delivery.Tenant) error) fun
 // action does what a form asks. The visit's customer acts once for that form.
 type action func(context.Context, *visit) (ui.Outcome, error)
 
+// onlyOnce is for an action that would do harm if someone who had gone Back repeated it by mistake.
+func onlyOnce(do action) action {
+	return func(ctx context.Context, v *visit) (ui.Outcome, error) {
+		if v.again {
+			return v.AlreadyUsed(), nil
+		}
+		return do(ctx, v)
+	}
+}
+
 var actions = map[string]map[string]action{
-	"new":  {"save": createEndpoint},
+	"new":  {"save": onlyOnce(createEndpoint)},
 	"edit": {"save": editEndpoint},
 	"endpoint": {
 		"enable":  change(delivery.EndpointUpdate{Active: new(true)}, locale.Say("done.enabled")),
@@ -73,7 +97,7 @@ var actions = map[string]map[string]action{
 		"resume":  change(delivery.EndpointUpdate{Paused: new(false)}, locale.Say("done.resumed")),
 		"delete":  deleteEndpoint,
 		"reveal":  revealSecret,
-		"rotate":  rotateSecret,
+		"rotate":  onlyOnce(rotateSecret),
 		"test":    sendTest,
 		"verify":  verifyEndpoint,
 		"recover": recoverDeliveries,
@@ -101,8 +125,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var act ui.Action
 	if do := actions[v.Page][v.Action]; do != nil {
-		act = func(ctx context.Context, key string) (ui.Outcome, error) {
-			return do(ctx, &visit{Visit: v.Visit, customer: v.customer.Once(key), h: h})
+		act = func(ctx context.Context, use forms.Use) (ui.Outcome, error) {
+			return do(ctx, &visit{Visit: v.Visit, customer: v.customer.Once(use.Key), h: h, again: use.Again})
 		}
 	}
 	v.Serve(show, act)

@@ -66,6 +66,8 @@ func TestATokenThatShouldNotExistIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "24 hours at most")
 	_, err = NewToken(newKey, access, 3600)
 	assert.ErrorContains(t, err, "the lifetime is 3.6µs")
+	_, err = NewToken(newKey, Access{Level: ReadOnly, Actor: "two\nlines"}, time.Hour)
+	assert.ErrorContains(t, err, "Access.Actor")
 	_, err = NewToken("short", access, time.Hour)
 	assert.ErrorContains(t, err, "at least 32 characters")
 	_, err = NewToken(newKey, Access{Tenant: "acme"}, time.Hour)

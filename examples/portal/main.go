@@ -56,16 +56,13 @@ func run(ctx context.Context, port int, ready func(base string)) (err error) {
 	if err != nil {
 		return err
 	}
-	mux, err := routes(d)
-	if err != nil {
-		return err
-	}
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return fmt.Errorf("%w; choose another with -port", err)
 	}
 	base := "http://" + listener.Addr().String()
-	if err := addEndpoints(ctx, d, base); err != nil {
+	mux, err := routes(d, base)
+	if err := errors.Join(err, addEndpoints(ctx, d, base)); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 

@@ -12,20 +12,20 @@ import (
 // A real application looks up the request's session in these two functions.
 
 func customer(r *http.Request) (portal.Access, error) {
-	return portal.Access{Tenant: "acme", Level: portal.ReadWrite, Language: r.Header.Get("Accept-Language")}, nil
+	return portal.Access{Tenant: "acme", Actor: "ana@acme.example", Level: portal.ReadWrite, Language: r.Header.Get("Accept-Language")}, nil
 }
 
 func operator(*http.Request) (console.Access, error) {
 	return console.Access{Operator: "on-call", Level: console.ReadWrite}, nil
 }
 
-func routes(d *delivery.Dispatcher) (*http.ServeMux, error) {
+func routes(d *delivery.Dispatcher, base string) (*http.ServeMux, error) {
 	api, err := admin.NewHandler(d, admin.Config{Authorize: customer, Contract: "v2", Contracts: []admin.Contract{{Name: "v1"}, {Name: "v2"}}})
 	if err != nil {
 		return nil, err
 	}
 	pages, err := portal.NewHandler(d, portal.Config{
-		Authorize: customer, Name: "Ledgerly", Color: "#4f46e5", Contract: "v2",
+		Authorize: customer, Name: "Ledgerly", Color: "#4f46e5", Contract: "v2", APIURL: base + "/api",
 		Contracts: []portal.Contract{
 			{Name: "v1", Description: "The amount is text, such as 42.00 EUR."},
 			{Name: "v2", Description: "The amount is in cents, beside its currency."},

@@ -1,4 +1,4 @@
-// Package activity keeps a short history of what all nodes did, in one settings
+// Package activity keeps a short history of what all nodes did, in one
 // record of the store. The console's recorder writes it, and the console and the
 // command read it.
 //
@@ -14,8 +14,7 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// owner names the record. No tenant's id has a control character.
-const owner = "\x01activity"
+const recordName = "activity"
 
 // A Period is a length of time that ends now, divided into slots of one Step.
 type Period struct {
@@ -146,24 +145,24 @@ func (h *History) Present(now time.Time) Present {
 
 // Read returns the stored history.
 func Read(ctx context.Context, s store.Store) (History, error) {
-	record, err := s.Settings(ctx, store.SettingsRequest{Tenant: owner})
+	record, err := s.Record(ctx, store.RecordRequest{Name: recordName})
 	return decode(record), err
 }
 
 // Save merges a node's news into the stored history.
 func Save(ctx context.Context, s store.Store, now time.Time, news History) error {
-	_, err := s.Settings(ctx, store.SettingsRequest{Tenant: owner, Apply: func(record store.Settings) (_ store.Settings, err error) {
+	_, err := s.Record(ctx, store.RecordRequest{Name: recordName, Apply: func(_ time.Time, record store.Record) (_ store.Record, err error) {
 		h := decode(record)
 		h.Merge(now, news)
-		record.Extra, err = json.Marshal(h)
+		record.Value, err = json.Marshal(h)
 		return record, err
 	}})
 	return err
 }
 
 // decode treats a damaged record as an empty one, so that the next Save mends it.
-func decode(record store.Settings) (h History) {
-	if json.Unmarshal(record.Extra, &h) != nil {
+func decode(record store.Record) (h History) {
+	if json.Unmarshal(record.Value, &h) != nil {
 		return History{}
 	}
 	return h

@@ -36,8 +36,8 @@ func Included() Tables {
 
 // Languages are the languages that a handler speaks.
 type Languages struct {
-	texts    map[language.Tag]map[string]string
-	fallback language.Tag
+	texts, descriptions map[language.Tag]map[string]string
+	fallback            language.Tag
 	// zones has each *time.Location that was loaded, by name.
 	zones sync.Map
 }
@@ -80,6 +80,29 @@ func New(base, own Tables, fallback string) (*Languages, error) {
 		}
 	}
 	return l, nil
+}
+
+// AddDescriptions adds translations of what the application wrote, by language and
+// then by the original. A language has those of its parents too.
+func (l *Languages) AddDescriptions(own Tables) error {
+	given := map[language.Tag]map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		tag, err := language.Parse(strings.TrimSpace(name))
+		if err != nil || l.texts[tag] == nil {
+			return fmt.Errorf("Config.Descriptions has the language %q, for which there are no texts", name)
+		}
+		given[tag] = own[name]
+	}
+	l.descriptions = map[language.Tag]map[string]string{}
+	for tag := range l.texts {
+		l.descriptions[tag] = map[string]string{}
+		for _, ancestor := range slices.Backward(lineage(tag)) {
+			for original, translation := range given[ancestor] {
+				l.descriptions[tag][plainLines(original)] = plainLines(translation)
+			}
+		}
+	}
+	return nil
 }
 
 // checkText refuses a text that would never show, or would show with a gap.
@@ -130,7 +153,7 @@ func (l *Languages) match(wanted string) (language.Tag, bool) {
 // zone. A zone that is empty or unknown gives UTC, which times then name.
 func (l *Languages) For(wanted, zone string) Locale {
 	tag, _ := l.match(wanted)
-	return Locale{tag: tag, texts: l.texts[tag], zone: l.zone(strings.TrimSpace(zone))}
+	return Locale{tag: tag, texts: l.texts[tag], descriptions: l.descriptions[tag], zone: l.zone(strings.TrimSpace(zone))}
 }
 
 func (l *Languages) zone(name string) *time.Location {

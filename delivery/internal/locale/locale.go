@@ -7,9 +7,11 @@
 package locale
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"regexp"
+	"strings"
 	"time"
 
 	"golang.org/x/text/feature/plural"
@@ -51,7 +53,9 @@ func (m Message) WithNumber(name string, value float64) Message {
 type Locale struct {
 	tag   language.Tag
 	texts map[string]string
-	zone  *time.Location
+	// descriptions has translations of what the application wrote, by the original.
+	descriptions map[string]string
+	zone         *time.Location
 }
 
 // Language returns the BCP 47 tag of the texts.
@@ -59,6 +63,11 @@ func (l Locale) Language() string { return l.tag.String() }
 
 // Zone returns the reader's time zone.
 func (l Locale) Zone() *time.Location { return l.zone }
+
+// Describe returns the application's translation of a text that it wrote, or else the text.
+func (l Locale) Describe(text string) string { return cmp.Or(l.descriptions[plainLines(text)], text) }
+
+func plainLines(text string) string { return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) }
 
 // Has reports whether there is a text for m.
 func (l Locale) Has(m Message) bool { return l.pattern(m) != "" }

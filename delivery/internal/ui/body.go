@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"regexp"
 	"strings"
@@ -14,19 +15,16 @@ import (
 	"github.com/outhook/outhook/delivery"
 )
 
-const (
-	// MaxShownBody is how much of a payload a page shows.
-	MaxShownBody = 128 << 10
-	// keptResponse is how much of a response the log keeps.
-	keptResponse = 4 << 10
-)
+// MaxShownBody is how much of a payload a page shows.
+const MaxShownBody = 128 << 10
 
 // Body is a payload or a response, for the part "body".
 type Body struct {
-	// Text is empty if the body is Binary: not UTF-8, or not meant for people.
-	Text   string
-	Binary bool
-	Size   int
+	// Text is empty if the body is Binary, which is not meant for people. Escaped
+	// says that it has some bytes written as \xNN.
+	Text            string
+	Binary, Escaped bool
+	Size            int
 	// Shortened says that Text is only the start of the Size bytes, and Cut that
 	// those were only the start of what the receiver sent.
 	Shortened, Cut bool
@@ -50,9 +48,8 @@ type Answer struct {
 // Answer prepares an attempt. The [Link] leads to the download of its response.
 // If it is empty, as for an attempt that is not logged, the page holds the bytes.
 func (v *Visit) Answer(a delivery.Attempt, download string) Answer {
-	cut := len(a.Response) >= keptResponse
-	b := bodyOf(a.Response, cut)
-	b.Size, b.Cut, b.Download = len(a.Response), cut, template.URL(v.href(download))
+	b := bodyOf(a.Response, a.ResponseCut)
+	b.Size, b.Cut, b.Download = len(a.Response), a.ResponseCut, template.URL(v.href(download))
 	if download == "" {
 		b.Download = template.URL("data:application/octet-stream;base64," + base64.StdEncoding.EncodeToString(a.Response))
 	}
@@ -67,10 +64,36 @@ func bodyOf(data []byte, cut bool) Body {
 			break
 		}
 	}
-	if !utf8.Valid(data) || bytes.ContainsFunc(data, func(r rune) bool { return r < ' ' && !unicode.IsSpace(r) }) {
+	text, odd, controls := escapeOddBytes(data)
+	if bytes.Contains(data, []byte{0}) || 2*odd > len(data) || 10*controls > len(data) {
 		return Body{Binary: true}
 	}
+	if odd > 0 {
+		return Body{Text: text, Escaped: true}
+	}
 	return Body{Text: Readable(data)}
+}
+
+// escapeOddBytes writes as \xNN the bytes that are not UTF-8, and control characters other
+// than white space. It counts them, and among them the controls that start no colour code.
+func escapeOddBytes(data []byte) (text string, odd, controls int) {
+	const escape = 0x1b
+	var out strings.Builder
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		control := (r < ' ' || r == unicode.MaxASCII) && !unicode.IsSpace(r)
+		if control && r != escape {
+			controls++
+		}
+		if control || r == utf8.RuneError && size == 1 {
+			odd++
+			fmt.Fprintf(&out, `\x%02x`, data[0])
+		} else {
+			out.WriteRune(r)
+		}
+		data = data[size:]
+	}
+	return out.String(), odd, controls
 }
 
 var jsonEscape = regexp.MustCompile(`(?:\\u[0-9a-fA-F]{4})+|\\.`)

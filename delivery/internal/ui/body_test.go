@@ -22,8 +22,13 @@ func TestJSONIsMadeReadableWithoutChangingValuesOrBallooning(t *testing.T) {
 }
 
 func TestOnlyTextIsShownAsText(t *testing.T) {
-	for _, binary := range []string{"caf\xe9", "\x89PNG\r\n\x1a\n", "a\x00b", "caf\xc3"} {
+	for _, binary := range []string{"\xff\xd8\xff\xe0JF", "\x89PNG\r\n\x1a\n", "a\x00b"} {
 		assert.Equal(t, Body{Binary: true}, bodyOf([]byte(binary), false), "%q", binary)
+	}
+	for data, want := range map[string]string{
+		"caf\xe9": `caf\xe9`, "caf\xc3": `caf\xc3`, "\x1b[31mno\x1b[0m é": `\x1b[31mno\x1b[0m é`, "a stray \x07 in a line": `a stray \x07 in a line`,
+	} {
+		assert.Equal(t, Body{Text: want, Escaped: true}, bodyOf([]byte(data), false))
 	}
 	assert.Equal(t, Body{Text: "a\tb\r\n"}, bodyOf([]byte("a\tb\r\n"), false))
 	assert.Equal(t, Body{Text: "caf"}, bodyOf([]byte("caf\xf0\x9f\x98"), true), "a cut inside a character")

@@ -19,28 +19,42 @@ import (
 const (
 	onceField   = "once"
 	ticketParam = "done"
+	// unsavedParam marks the page after a form that was refused. It outlives the
+	// outcome, so the page can still say so after a reload, or without a session.
+	unsavedParam = "unsaved"
 )
 
-// An Action does what a form asks, whose values are in the request's PostForm.
-// The key is the same for each repeat of that submission: pass it to
-// [delivery.Tenant.Once]. An error is shown on the form's page as a refusal.
-type Action func(ctx context.Context, key string) (Outcome, error)
+// An Action does what a form asks, whose values are in the request's PostForm. It passes
+// the use's key to [delivery.Tenant.Once]. An error is shown on the form's page as a refusal.
+type Action func(context.Context, forms.Use) (Outcome, error)
 
 // An Outcome is what became of a form. The next page shows it, once.
 type Outcome struct {
 	// To is the [Link] to that page. The default is the form's own page.
 	To string
-	// Notice is shown at the top, as good news.
-	Notice locale.Message
-	// Panel names a part that the page should add, such as a secret. The secret
-	// itself does not belong in an outcome.
+	// Reloads says that the page reloads itself, which a browser does not do at an anchor.
+	Reloads bool
+	// Notice is shown at the top, as good news, and Warning under it.
+	Notice, Warning locale.Message
+	// Panel names a part that the page should add, such as a secret, inside the
+	// element "panel". The secret itself does not belong in an outcome.
 	Panel string
 	// Attempt is a receiver's answer, for the Panel.
 	Attempt *delivery.Attempt
+	// Old says that the Panel is from an earlier use of the form, so it is no news.
+	Old bool `json:"-"`
 
 	// Refusal is why the action failed, and Typed is what the form held.
 	Refusal *web.Refusal
 	Typed   url.Values
+}
+
+// Refused reports whether the action failed.
+func (o Outcome) Refused() bool { return o.Refusal != nil }
+
+// AlreadyUsed is the outcome of a form that must not act a second time.
+func (v *Visit) AlreadyUsed() Outcome {
+	return Outcome{Warning: locale.Say("form.used"), Typed: v.R.PostForm}
 }
 
 func (v *Visit) ledger() forms.Ledger[Outcome] {
@@ -53,25 +67,44 @@ func (v *Visit) submit(show Show, act Action) error {
 	}
 	typed := v.R.PostForm
 	// A POST that none of our pages made has no repeats, and no history to keep clean.
-	once := typed.Get(onceField)
-	submission := cmp.Or(once, rand.Text()) + " " + Link(v.Page, "id", v.ID, "do", v.Action) + " " + v.Here() + " " + typed.Encode()
-	outcome, ticket, err := v.ledger().Submit(v.R.Context(), submission, func(ctx context.Context, key string) (Outcome, error) {
-		outcome, err := act(ctx, key)
-		if err != nil && once != "" {
-			return Outcome{Refusal: v.Explain(err), Typed: typed}, nil
+	ours := typed.Get(onceField) != ""
+	submission := forms.Submission{
+		Form:    cmp.Or(typed.Get(onceField), rand.Text()) + " " + v.Here() + " " + v.Action,
+		Content: typed.Encode(),
+	}
+	outcome, ticket, err := v.ledger().Submit(v.R.Context(), submission, func(ctx context.Context, use forms.Use) Outcome {
+		outcome, err := act(ctx, use)
+		if err != nil {
+			return Outcome{Refusal: v.Explain(err), Typed: typed}
 		}
-		return outcome, err
+		return outcome
 	})
 	if err != nil {
 		outcome = Outcome{Refusal: v.Explain(err), Typed: typed}
 	}
-	if ticket == "" && (outcome.Refusal != nil || outcome.Attempt != nil) {
-		// The outcome could not be kept, and a redirect would lose it.
+	wouldBeLost := ticket == "" && (outcome.Typed != nil || outcome.Attempt != nil)
+	if wouldBeLost || outcome.Refused() && !ours {
 		v.Outcome = outcome
 		return show(v.R.Context())
 	}
-	v.Redirect(with(cmp.Or(outcome.To, v.Here()), ticketParam, ticket))
+	to := with(cmp.Or(outcome.To, v.Here()), ticketParam, ticket)
+	if outcome.Refused() && outcome.Refusal.ChangedNothing() {
+		to = with(to, unsavedParam, "1")
+	}
+	v.redirect(v.href(to) + v.anchor(outcome))
 	return nil
+}
+
+// anchor names the part of the next page that shows an outcome. A tall frame needs that, since
+// the page around it would stay scrolled to the button. Elsewhere a page starts at its top.
+func (v *Visit) anchor(o Outcome) string {
+	switch {
+	case v.R.Header.Get("Sec-Fetch-Dest") != "iframe" || o.Reloads:
+		return ""
+	case o.Panel != "":
+		return "#panel"
+	}
+	return "#top"
 }
 
 // takeOutcome fetches the outcome that the query has a ticket for. The page
@@ -81,11 +114,25 @@ func (v *Visit) takeOutcome() {
 	if ticket == "" || !v.viewer.CanWrite || v.R.Method != http.MethodGet {
 		return
 	}
-	var err error
-	v.Outcome, err = v.ledger().Take(v.R.Context(), ticket, func(o Outcome) bool { return o.Refusal != nil })
+	outcome, old, err := v.ledger().Take(v.R.Context(), ticket)
 	if err != nil && !errors.Is(err, context.Canceled) {
 		v.site.cfg.Logger.ErrorContext(v.R.Context(), "outhook: a form's outcome could not be read", "error", err)
 	}
+	if old && !outcome.Refused() {
+		outcome.Old, outcome.Notice, outcome.Warning = true, locale.Message{}, locale.Say("form.used")
+	}
+	v.Outcome = outcome
+}
+
+// unsaved reports that the page follows a form which was refused, and cannot show what that held.
+func (v *Visit) unsaved() bool {
+	if v.Outcome.Typed != nil {
+		return false
+	}
+	if v.R.Method == http.MethodPost {
+		return v.Outcome.Refused() && v.Outcome.Refusal.ChangedNothing()
+	}
+	return v.Param(unsavedParam) != ""
 }
 
 // Fault returns what is wrong with a field of the refused form, if anything.

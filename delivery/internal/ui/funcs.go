@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/locale"
@@ -22,6 +23,8 @@ func (b *binding) funcs() template.FuncMap {
 		},
 		"say":      b.say,
 		"sentence": locale.Sentence,
+		// describe translates what the application wrote, if it gave a translation.
+		"describe": func(text string) string { return b.Locale.Describe(text) },
 
 		// Numbers and times, as plain text. See also the parts "time" and "clock".
 		"count":    func(n int) string { return b.Locale.Number(float64(n)) },
@@ -42,21 +45,24 @@ func (b *binding) funcs() template.FuncMap {
 
 		// Forms: once goes in each POST form, and carry "page" in each GET form, with
 		// carryID if that page has this one's id.
-		// fault "field" is what is wrong with a field of the refused form.
+		// fault "field" is what is wrong with a field of the refused form, and typed "input" what that held.
 		"once": func() template.HTML { return hidden(onceField, rand.Text()) },
 		"carry": func(page string) template.HTML {
 			return hidden("page", page) + hidden(b.site.cfg.Place, b.Place()) + hidden(TokenParam, b.viewer.Token)
 		},
 		"carryID": func() template.HTML { return hidden("id", b.ID) },
 		"fault":   func(field string) string { return b.Fault(field) },
+		"typed":   func(input string) string { return b.Outcome.Typed.Get(input) },
 
-		// pair passes two texts to a part.
-		"pair": func(a, b string) [2]string { return [2]string{a, b} },
+		// pair passes two texts to a part, and words splits one at its spaces.
+		"words": strings.Fields,
+		"pair":  func(a, b string) [2]string { return [2]string{a, b} },
 
 		// Words for what the dispatcher stores.
 		"answer": func(status int) locale.Message {
 			return locale.Say("attempt.status", "status", strconv.Itoa(status), "phrase", http.StatusText(status))
 		},
+		"name":        Name,
 		"stateOf":     StateOf,
 		"statusOf":    statusOf,
 		"whyFailed":   whyFailed,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/outhook/outhook/delivery"
@@ -16,12 +17,18 @@ import (
 type History struct {
 	Delivery delivery.Delivery
 	Event    delivery.StoredEvent
-	Payload  Body
+	// Endpoint is masked, and is nil once it is deleted.
+	Endpoint *delivery.Endpoint
+	// Replayable says that the dispatcher would take a replay now.
+	Suspended, Replayable bool
+	Payload               Body
 	// Sent is the request's body. It is nil if that is the payload itself, or if
 	// this node cannot make it.
-	Sent     *Body
-	Attempts []attemptRow
-	Pager    Pager
+	Sent *Body
+	// BodyChanged says that the body which was sent can no longer be made.
+	BodyChanged bool
+	Attempts    []attemptRow
+	Pager       Pager
 }
 
 type attemptRow struct {
@@ -33,16 +40,27 @@ type attemptRow struct {
 // AttemptKey tells an attempt from the others of its delivery. Numbers repeat after a replay.
 func AttemptKey(a delivery.Attempt) string { return strconv.FormatInt(a.StartedAt.UnixMicro(), 10) }
 
-// History loads the history of one of t's deliveries.
-func (v *Visit) History(ctx context.Context, t *delivery.Tenant, d delivery.Delivery) (History, error) {
+// History loads the history of one of t's deliveries, and passes its endpoint through mask.
+func (v *Visit) History(ctx context.Context, t *delivery.Tenant, d delivery.Delivery, mask func(delivery.Endpoint) delivery.Endpoint) (History, error) {
+	suspended, errSuspended := t.Suspended(ctx)
 	event, errEvent := t.Event(ctx, d.EventID)
 	attempts, errAttempts := t.Attempts(ctx, delivery.AttemptQuery{DeliveryID: d.ID, After: v.After(), Limit: PageSize})
-	if err := cmp.Or(errEvent, errAttempts); err != nil {
+	if err := cmp.Or(errSuspended, errEvent, errAttempts); err != nil {
 		return History{}, err
 	}
-	h := History{Delivery: d, Event: event, Payload: v.Body(event.Data, v.Link("payload", "id", event.ID)), Pager: PagerOf(v, attempts, true)}
+	h := History{Delivery: d, Event: event, Suspended: suspended, Payload: v.Body(event.Data, v.Link("payload", "id", event.ID)), Pager: PagerOf(v, attempts, true)}
+	switch e, err := t.Endpoint(ctx, d.EndpointID); {
+	case errors.Is(err, delivery.ErrNotFound):
+	case err != nil:
+		return History{}, err
+	case !e.CreatedAt.After(d.CreatedAt): // a later one has only its id in common
+		h.Endpoint = new(mask(e))
+	}
+	h.Replayable = t.CheckReplay(ctx, d.ID) == nil
 	// The rest of the page is true without the body, and the log says why it cannot be made.
-	if body, _, err := t.DeliveryBody(ctx, d.ID); err == nil && !bytes.Equal(body, event.Data) {
+	body, _, err := t.DeliveryBody(ctx, d.ID)
+	h.BodyChanged = errors.Is(err, delivery.ErrBodyChanged)
+	if err == nil && !bytes.Equal(body, event.Data) {
 		h.Sent = new(v.Body(body, v.Link("body", "id", d.ID)))
 	}
 	for i, a := range attempts.Items {

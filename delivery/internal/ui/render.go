@@ -85,8 +85,10 @@ type Frame[V any] struct {
 	Title, Page        string
 	Tabs               []FrameTab
 	SignedIn, CanWrite bool
-	Notice             locale.Message
+	Notice, Warning    locale.Message
 	Refusal            *web.Refusal
+	// Unsaved says that a form was refused, and that what it held is gone.
+	Unsaved bool
 	// View is the page's own.
 	View V
 }
@@ -104,7 +106,8 @@ func Render[V any](v *Visit, name string, title locale.Message, view V) error {
 	cfg := &v.site.cfg
 	f := Frame[V]{
 		Name: cfg.Name, HomeURL: cfg.HomeURL, Style: v.site.theme.style, Language: v.Locale.Language(), Title: v.Locale.Text(title), Page: v.Page,
-		SignedIn: v.viewer != nil, CanWrite: v.viewer != nil && v.viewer.CanWrite, Notice: v.Outcome.Notice, Refusal: v.Outcome.Refusal, View: view,
+		SignedIn: v.viewer != nil, CanWrite: v.viewer != nil && v.viewer.CanWrite, View: view,
+		Notice: v.Outcome.Notice, Warning: v.Outcome.Warning, Refusal: v.Outcome.Refusal, Unsaved: v.unsaved(),
 	}
 	for _, tab := range cfg.Tabs {
 		f.Tabs = append(f.Tabs, FrameTab{tab, Link(tab.Page), tab.Page == v.Page || slices.Contains(tab.Under, v.Page)})

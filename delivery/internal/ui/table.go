@@ -51,15 +51,15 @@ type EventRow struct {
 	Link string
 }
 
-// Statuses are those that a list of deliveries can be narrowed to.
-var Statuses = []delivery.Status{delivery.StatusSucceeded, delivery.StatusDead, delivery.StatusPending, delivery.StatusInFlight, delivery.StatusCancelled}
-
 // maxName is the length of a name, in characters, beyond which its middle goes.
 const maxName = 64
 
-// Name calls an endpoint by its URL, which must be masked already. A long one
-// keeps its end, since that is where URLs of one server differ.
+// Name calls an endpoint by its URL, which must be masked already, or a pull endpoint by its
+// description. A long name keeps its end, since that is where URLs of one server differ.
 func Name(e delivery.Endpoint) string {
+	if e.Pull {
+		e.URL, _, _ = strings.Cut(e.Description, "\n")
+	}
 	name := []rune(cmp.Or(strings.TrimPrefix(e.URL, "https://"), e.ID))
 	if len(name) <= maxName {
 		return string(name)

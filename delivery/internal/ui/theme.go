@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"html/template"
 	"math"
+	"regexp"
 	"strings"
+
+	"github.com/outhook/outhook/delivery/internal/web"
 )
 
 //go:embed assets/style.css
@@ -41,6 +44,21 @@ func newTheme(color, ownStyle string, frameOrigins []string) (theme, error) {
 			strings.Join(append([]string{"'self'"}, frameOrigins...), " "),
 	}, nil
 }
+
+// cleanFrameOrigins refuses the hosts that a content security policy has no way to name.
+func cleanFrameOrigins(typed []string) ([]string, error) {
+	origins, err := web.CleanOrigins("Config.FrameOrigins", typed)
+	for _, origin := range origins {
+		if !policyOrigin.MatchString(origin) {
+			return nil, fmt.Errorf("Config.FrameOrigins has %q, which a browser cannot match: a content security policy "+
+				"names a host only by letters, digits and hyphens between its dots, so not with an underscore or as an IPv6 address", origin)
+		}
+	}
+	return origins, err
+}
+
+// policyOrigin is a host-source of Content Security Policy Level 3, without wildcard or path.
+var policyOrigin = regexp.MustCompile(`^https?://[a-z0-9-]+(\.[a-z0-9-]+)*\.?(:[0-9]+)?$`)
 
 // textOn picks black or white, whichever has the higher WCAG contrast on rgb.
 func textOn(rgb []byte) string {

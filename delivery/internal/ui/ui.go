@@ -15,7 +15,7 @@
 // # Forms
 //
 // A form is `<form method="post" action="{{link "page" "id" .ID "do" "pause"}}">{{once}}`.
-// However often and at whichever nodes it arrives, its [Action] runs once. Each
+// A double click runs its [Action] once, at whichever nodes it arrives. Each
 // request is redirected to a page that shows the [Outcome], one time. A refusal
 // takes the same way, so a browser never has a POST to ask about sending again.
 //
@@ -35,6 +35,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/outhook/outhook/delivery/internal/forms"
@@ -81,7 +82,7 @@ type Site struct {
 // NewSite checks cfg and parses its templates.
 func NewSite(cfg Config) (*Site, error) {
 	cfg.Name, cfg.HomeURL, cfg.Logger = strings.TrimSpace(cfg.Name), strings.TrimSpace(cfg.HomeURL), cmp.Or(cfg.Logger, slog.Default())
-	origins, err := web.CleanOrigins("Config.FrameOrigins", cfg.FrameOrigins)
+	origins, err := cleanFrameOrigins(cfg.FrameOrigins)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +175,7 @@ func (v *Visit) Fail(err error) {
 	refusal := v.Explain(err)
 	if refusal.Status == http.StatusUnauthorized && v.R.Method == http.MethodPost && v.R.PostFormValue(onceField) != "" {
 		// The session ended while the form was open. Its page will say so too.
-		v.redirect(v.queryWithout("do", ticketParam))
+		v.redirect(with(v.queryWithout(formParams...), unsavedParam, "1"))
 		return
 	}
 	v.Outcome = Outcome{Refusal: refusal}
@@ -227,8 +228,11 @@ func (v *Visit) href(link string) string {
 // Here returns the [Link] to this page as it is filtered and paged, without the
 // named parameters.
 func (v *Visit) Here(without ...string) string {
-	return v.queryWithout(append(without, "do", ticketParam, TokenParam)...)
+	return v.queryWithout(slices.Concat(without, formParams, []string{TokenParam})...)
 }
+
+// formParams belong to one use of a form, and not to its page.
+var formParams = []string{"do", onceField, ticketParam, unsavedParam}
 
 func (v *Visit) queryWithout(names ...string) string {
 	query := v.R.URL.Query()
@@ -237,7 +241,7 @@ func (v *Visit) queryWithout(names ...string) string {
 			query.Del(name)
 		}
 	}
-	for _, name := range append(names, "page") {
+	for _, name := range slices.Concat(names, []string{"page"}) {
 		query.Del(name)
 	}
 	return strings.TrimSuffix(Link(v.Page)+"&"+query.Encode(), "&")

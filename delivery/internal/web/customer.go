@@ -29,14 +29,21 @@ func (c *Customer) Once(key string) *Customer {
 	return &once
 }
 
-// CreateEndpoint creates an endpoint from the fields that a customer may set.
-func (c *Customer) CreateEndpoint(ctx context.Context, u delivery.EndpointUpdate) (delivery.Endpoint, error) {
+// A NewEndpoint has the fields that a customer may set.
+type NewEndpoint struct {
+	delivery.EndpointUpdate
+	Pull bool
+}
+
+// CreateEndpoint creates an endpoint, by default with the customer's contract.
+func (c *Customer) CreateEndpoint(ctx context.Context, n NewEndpoint) (delivery.Endpoint, error) {
+	u := n.EndpointUpdate
 	if err := c.vet(&u, delivery.Endpoint{Contract: c.DefaultContract}); err != nil {
 		return delivery.Endpoint{}, err
 	}
 	return c.Tenant.CreateEndpoint(ctx, delivery.EndpointSpec{
-		Contract: cmp.Or(value(u.Contract), c.DefaultContract),
-		URL:      value(u.URL), Description: value(u.Description), EventTypes: value(u.EventTypes),
+		Contract: cmp.Or(value(u.Contract), c.DefaultContract), Pull: n.Pull,
+		URL: value(u.URL), Description: value(u.Description), EventTypes: value(u.EventTypes),
 		Secret: value(u.Secret), Headers: value(u.Headers), Filter: value(u.Filter), OAuth2: value(u.OAuth2), TLS: value(u.TLS),
 		MaxInFlight: value(u.MaxInFlight), RateLimit: value(u.RateLimit),
 	})
@@ -99,6 +106,29 @@ func (c *Customer) Readable(ctx context.Context, id string) (delivery.Endpoint, 
 		err = errUnreadable
 	}
 	return e, err
+}
+
+// RevealEndpoint puts nothing on record if this node cannot read the secret.
+func (c *Customer) RevealEndpoint(ctx context.Context, id string) (delivery.Endpoint, error) {
+	if e, err := c.Readable(ctx, id); err != nil {
+		return e, err
+	}
+	return c.Tenant.RevealEndpoint(ctx, id)
+}
+
+// Changes does not name a contract that is not offered.
+func (c *Customer) Changes(ctx context.Context, q delivery.ChangeQuery) (delivery.Page[delivery.Change], error) {
+	page, err := c.Tenant.Changes(ctx, q)
+	for _, change := range page.Items {
+		for i := range change.Fields {
+			if f := &change.Fields[i]; f.Name == "Contract" {
+				f.Old, _ = c.gate.offered(f.Old)
+				f.New, _ = c.gate.offered(f.New)
+				f.Secret = f.Old == f.New
+			}
+		}
+	}
+	return page, err
 }
 
 // RotateSecret explains an endpoint that this node cannot read.
@@ -167,8 +197,12 @@ func (c *Customer) SingleSignature(e delivery.Endpoint) bool {
 
 // probe allows a tenant one request at a time of those that ignore caps and rates.
 func (c *Customer) probe(ctx context.Context, id string, send func() (delivery.Attempt, error)) (delivery.Attempt, error) {
-	if _, err := c.Readable(ctx, id); err != nil {
+	e, err := c.Readable(ctx, id)
+	if err != nil {
 		return delivery.Attempt{}, err
+	}
+	if e.Pull {
+		return delivery.Attempt{}, Refuse(http.StatusConflict, "pull_endpoint")
 	}
 	if _, busy := c.gate.probing.LoadOrStore(c.ID(), true); busy {
 		return delivery.Attempt{}, Refuse(http.StatusTooManyRequests, "test_under_way")

@@ -36,6 +36,8 @@ type Access struct {
 	Tenant string
 	// Level is ReadOnly or ReadWrite. The zero Level denies.
 	Level Level
+	// Actor names the person in the audit trail, in up to 256 bytes. Customers see it.
+	Actor string
 	// Limits are this tenant's own. Zero fields take the handler's.
 	Limits delivery.Limits
 	// Contract, if set, replaces the handler's as this tenant's default.
@@ -61,10 +63,10 @@ type Config struct {
 	EventTypes     []string
 	TrustedOrigins []string
 	// CORSOrigins may write with a bearer token, which no browser adds by itself.
-	CORSOrigins []string
-	Language    string
-	Texts       locale.Tables
-	Logger      *slog.Logger
+	CORSOrigins         []string
+	Language            string
+	Texts, Descriptions locale.Tables
+	Logger              *slog.Logger
 }
 
 // A Gate turns requests into customers.
@@ -106,6 +108,9 @@ func NewGate(d *delivery.Dispatcher, cfg Config) (*Gate, error) {
 	cfg.TokenKeys = slices.Clone(cfg.TokenKeys)
 	g := &Gate{d: d, cfg: cfg, catalogue: d.EventTypes(), Logger: cmp.Or(cfg.Logger, slog.Default())}
 	if g.Languages, err = locale.New(locale.Included(), cfg.Texts, cfg.Language); err != nil {
+		return nil, err
+	}
+	if err := g.Languages.AddDescriptions(cfg.Descriptions); err != nil {
 		return nil, err
 	}
 	for _, origin := range cfg.TrustedOrigins {
@@ -182,7 +187,7 @@ func (g *Gate) Admit(r *http.Request, token string) (*Customer, locale.Locale, e
 		RateLimit:    cmp.Or(access.Limits.RateLimit, g.cfg.Limits.RateLimit),
 	}
 	return &Customer{
-		Tenant: g.d.Tenant(access.Tenant).WithLimits(limits), CanWrite: access.Level == ReadWrite,
+		Tenant: g.d.Tenant(access.Tenant).WithLimits(limits).As(access.Actor), CanWrite: access.Level == ReadWrite,
 		DefaultContract: strings.TrimSpace(cmp.Or(access.Contract, g.cfg.Contract)), gate: g,
 	}, l, nil
 }
@@ -193,7 +198,7 @@ func (g *Gate) access(r *http.Request, token string) (Access, error) {
 	case !listed && g.origins.Check(r) != nil:
 		return Access{}, ErrCrossOrigin
 	case token != "":
-		return readToken(g.cfg.TokenKeys, token)
+		return g.tokenAccess(r.Context(), token)
 	case g.cfg.Authorize == nil:
 		return Access{}, ErrUnauthorized
 	}

@@ -25,3 +25,26 @@ func ParseLabels(typed ...string) (map[string]string, error) {
 
 // spacedEquals has a space before it, since a value may end in an equals sign.
 var spacedEquals = regexp.MustCompile(`\s+=\s*`)
+
+// labelJoint is a comma or the like before another label. A value may have those signs
+// in it too, but hardly in that place.
+var labelJoint = regexp.MustCompile(`(?:\s*[,;&]\s*|\s+(?i:and)\s+)([^\s,;&=]+\s*=)`)
+
+// colonLabel is a label with a colon for its equals sign, and no URL.
+var colonLabel = regexp.MustCompile(`(^|[\s,;])([^\s,;:/=]+):\s*([^\s/])`)
+
+// quotedValue is a value in quotation marks.
+var quotedValue = regexp.MustCompile(`=\s*["'“‘]([^\s"'”’]+)["'”’]`)
+
+// SearchLabels reads a search box as labels, and returns none for text that does not
+// look like any. It is more lenient than [ParseLabels], for what people type.
+func SearchLabels(typed string) (map[string]string, error) {
+	if !strings.Contains(typed, "=") {
+		typed = colonLabel.ReplaceAllString(typed, "$1$2=$3")
+	}
+	if name, _, ok := strings.Cut(typed, "="); !ok || strings.Contains(name, "?") {
+		return nil, nil
+	}
+	typed = labelJoint.ReplaceAllString(typed, " $1")
+	return ParseLabels(quotedValue.ReplaceAllString(typed, "=$1"))
+}

@@ -18,6 +18,20 @@ func TestLabelsAreReadAsPeopleTypeThem(t *testing.T) {
 	assert.ErrorContains(t, err, "given twice")
 }
 
+func TestASearchIsReadAsLabelsOnlyIfItLooksLikeThem(t *testing.T) {
+	both := map[string]string{"order": "1", "shop": "eu"}
+	for typed, want := range map[string]map[string]string{
+		"order=1, shop=eu": both, "order=1,shop=eu": both, "order = 1; shop = 'eu'": both, "order=1&shop=eu": both,
+		`order="1" AND shop=eu`: both, "order:1 shop: eu": both, "order:1,shop:eu": both,
+		"name=a,b": {"name": "a,b"}, "at=09:30": {"at": "09:30"}, "at:09:30": {"at": "09:30"},
+		"1001": nil, "https://a.example/b": nil, "a.example/b?c=d": nil,
+	} {
+		labels, err := SearchLabels(typed)
+		require.NoError(t, err, typed)
+		assert.Equal(t, want, labels, typed)
+	}
+}
+
 func FuzzLabelsThatWereReadReadTheSameAgain(f *testing.F) {
 	f.Add(" order = 1001 a==b")
 	f.Fuzz(func(t *testing.T, typed string) {

@@ -22,6 +22,9 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return locale.English().Text(r.Message) }
 
+// ChangedNothing reports whether the request surely had no effect. After a fault of ours it may have.
+func (r *Refusal) ChangedNothing() bool { return r.Status != http.StatusInternalServerError }
+
 // Refuse returns a refusal whose text has the key "refusal." and its code.
 func Refuse(status int, code string) *Refusal {
 	return &Refusal{Status: status, Code: code, Message: locale.Say("refusal." + code)}
@@ -56,7 +59,7 @@ var customerFields = map[string]string{
 	"Filter": "filter", "Labels": "label", "Origin": "origin", "reason": "reason",
 	"OAuth2": "oauth2.token_url", "OAuth2.TokenURL": "oauth2.token_url", "OAuth2.ClientID": "oauth2.client_id",
 	"OAuth2.ClientSecret": "oauth2.client_secret", "OAuth2.Scopes": "oauth2.scopes",
-	"TLS.Certificate": "tls.certificate", "TLS.Key": "tls.key", "TLS.RootCAs": "tls.root_cas",
+	"TLS": "tls.certificate", "TLS.Certificate": "tls.certificate", "TLS.Key": "tls.key", "TLS.RootCAs": "tls.root_cas",
 	"Type": "type", "Types": "type", "EventType": "event_type", "Data": "data",
 	"Status": "status", "Since": "since", "FailedSince": "failed_since", "Until": "until", "After": "after", "Limit": "limit",
 }
@@ -83,6 +86,8 @@ func Explain(logger *slog.Logger, r *http.Request, route string, err error) *Ref
 		return Refuse(http.StatusConflict, "disabled")
 	case errors.Is(err, delivery.ErrBlocked):
 		return Refuse(http.StatusConflict, "blocked")
+	case errors.Is(err, delivery.ErrBodyChanged):
+		return Refuse(http.StatusConflict, "body_changed")
 	case errors.Is(err, delivery.ErrCursorExpired):
 		return &Refusal{Status: http.StatusGone, Code: "cursor_expired", Field: "after", Message: locale.Say("refusal.cursor_expired")}
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -11,9 +12,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/signing"
 )
 
@@ -24,12 +26,14 @@ const (
 	maxTokenLifetime = 24 * time.Hour
 	minTokenKey      = 32
 	maxTokenBytes    = 4 << 10
+	maxActorBytes    = 256
 )
 
 // claims are what a token says. A token is its prefix, the claims as JSON in
 // base64url, a full stop, and an HMAC-SHA256 of all before that.
 type claims struct {
 	Tenant       string  `json:"sub"`
+	Actor        string  `json:"actor,omitempty"`
 	Level        Level   `json:"level"`
 	MaxEndpoints int     `json:"endpoints,omitempty"`
 	MaxInFlight  int     `json:"in_flight,omitempty"`
@@ -37,7 +41,8 @@ type claims struct {
 	Contract     string  `json:"contract,omitempty"`
 	Language     string  `json:"lang,omitempty"`
 	TimeZone     string  `json:"zone,omitempty"`
-	// Expires is in Unix milliseconds.
+	// Issued is in Unix microseconds, and Expires in milliseconds.
+	Issued  int64 `json:"iat"`
 	Expires int64 `json:"exp"`
 }
 
@@ -66,10 +71,13 @@ func NewToken(key signing.Secret, a Access, lifetime time.Duration) (string, err
 		return "", errors.New("Access.Level must be ReadOnly or ReadWrite")
 	case strings.ToValidUTF8(a.Tenant, "") != a.Tenant: // JSON would turn it into another tenant's id
 		return "", errors.New("Access.Tenant is not valid UTF-8")
+	case len(a.Actor) > maxActorBytes || !utf8.ValidString(a.Actor) || strings.ContainsFunc(strings.TrimSpace(a.Actor), unicode.IsControl):
+		return "", fmt.Errorf("Access.Actor must be one line of UTF-8, of up to %d bytes", maxActorBytes)
 	}
+	now := time.Now()
 	payload, err := json.Marshal(claims{
-		Tenant: a.Tenant, Level: a.Level, MaxEndpoints: a.Limits.MaxEndpoints, MaxInFlight: a.Limits.MaxInFlight, RateLimit: a.Limits.RateLimit,
-		Contract: a.Contract, Language: a.Language, TimeZone: a.TimeZone, Expires: time.Now().Add(lifetime).UnixMilli(),
+		Tenant: a.Tenant, Actor: a.Actor, Level: a.Level, MaxEndpoints: a.Limits.MaxEndpoints, MaxInFlight: a.Limits.MaxInFlight, RateLimit: a.Limits.RateLimit,
+		Contract: a.Contract, Language: a.Language, TimeZone: a.TimeZone, Issued: now.UnixMicro(), Expires: now.Add(lifetime).UnixMilli(),
 	})
 	if err != nil {
 		return "", err
@@ -83,29 +91,45 @@ func NewToken(key signing.Secret, a Access, lifetime time.Duration) (string, err
 }
 
 var (
-	errTokenInvalid = &Refusal{Status: http.StatusUnauthorized, Code: "token_invalid", Message: locale.Say("refusal.token_invalid")}
-	errTokenExpired = &Refusal{Status: http.StatusUnauthorized, Code: "token_expired", Message: locale.Say("refusal.token_expired")}
+	errTokenInvalid = Refuse(http.StatusUnauthorized, "token_invalid")
+	errTokenExpired = Refuse(http.StatusUnauthorized, "token_expired")
 )
 
-// readToken returns the Access that a token grants. With an error it returns
+// tokenAccess returns the Access that a token grants. With an error it returns
 // only the language that the token asks for, in which to refuse it.
-func readToken(keys []signing.Secret, token string) (Access, error) {
+func (g *Gate) tokenAccess(ctx context.Context, token string) (Access, error) {
+	c, err := readToken(g.cfg.TokenKeys, token)
+	refused := Access{Language: c.Language}
+	if err != nil {
+		return refused, err
+	}
+	revokedAt, err := g.d.Tenant(c.Tenant).TokensRevokedAt(ctx)
+	if err != nil {
+		return refused, err
+	}
+	if !time.UnixMicro(c.Issued).After(revokedAt) {
+		return refused, errTokenInvalid
+	}
+	return Access{
+		Tenant: c.Tenant, Actor: c.Actor, Level: c.Level, Limits: delivery.Limits{MaxEndpoints: c.MaxEndpoints, MaxInFlight: c.MaxInFlight, RateLimit: c.RateLimit},
+		Contract: c.Contract, Language: c.Language, TimeZone: c.TimeZone,
+	}, nil
+}
+
+// readToken returns a token's claims. With an error, they are not to be trusted.
+func readToken(keys []signing.Secret, token string) (c claims, err error) {
 	if len(token) > maxTokenBytes {
-		return Access{}, errTokenInvalid
+		return c, errTokenInvalid
 	}
 	signed, mac, _ := strings.Cut(token, ".")
-	var c claims
 	payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(signed, TokenPrefix)) // what is malformed has no valid MAC
 	malformed := json.Unmarshal(payload, &c)
 	signedBy := func(key signing.Secret) bool { return hmac.Equal([]byte(mac), []byte(tokenMAC(key, signed))) }
 	switch {
 	case malformed != nil || !strings.HasPrefix(signed, TokenPrefix) || !slices.ContainsFunc(keys, signedBy):
-		return Access{Language: c.Language}, errTokenInvalid
+		return c, errTokenInvalid
 	case !time.Now().Before(time.UnixMilli(c.Expires)):
-		return Access{Language: c.Language}, errTokenExpired
+		return c, errTokenExpired
 	}
-	return Access{
-		Tenant: c.Tenant, Level: c.Level, Limits: delivery.Limits{MaxEndpoints: c.MaxEndpoints, MaxInFlight: c.MaxInFlight, RateLimit: c.RateLimit},
-		Contract: c.Contract, Language: c.Language, TimeZone: c.TimeZone,
-	}, nil
+	return c, nil
 }

@@ -5,8 +5,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store/memory"
 )
 
 func FuzzOnlyTheSignedTextIsAToken(f *testing.F) {
@@ -17,8 +20,12 @@ func FuzzOnlyTheSignedTextIsAToken(f *testing.F) {
 	for _, seed := range []string{token, token + "A", token + ".", signed, signed + ".", token[len(TokenPrefix):], strings.ToUpper(token), ""} {
 		f.Add(seed)
 	}
+	d, err := delivery.New(memory.New(), delivery.Config{})
+	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, typed string) {
-		access, err := readToken([]signing.Secret{key}, typed)
+		gate, err := NewGate(d, Config{TokenKeys: []signing.Secret{key}})
+		require.NoError(t, err)
+		access, err := gate.tokenAccess(t.Context(), typed)
 		assert.Equal(t, typed == token, err == nil)
 		assert.Equal(t, typed == token, access.Tenant == "acme" && access.Level == ReadOnly)
 	})

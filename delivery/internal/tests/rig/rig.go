@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,7 +34,7 @@ const (
 func Authorize(r *http.Request) (web.Access, error) {
 	switch r.Header.Get("Authorization") {
 	case Owner:
-		return web.Access{Tenant: "acme", Level: web.ReadWrite}, nil
+		return web.Access{Tenant: "acme", Actor: "Olive Owner", Level: web.ReadWrite}, nil
 	case Reader:
 		return web.Access{Tenant: "acme", Level: web.ReadOnly}, nil
 	case Stranger:
@@ -69,9 +71,9 @@ type Rig struct {
 	answer func(*delivery.Request) delivery.Response
 }
 
-// New returns a rig whose receiver is no server, and gets one attempt for each
-// delivery. It has a contract named "older", which takes any text as a secret,
-// and one named "verified", which signs with v2a and requires verification.
+// New returns a rig whose receiver is no server, and gets one attempt for each delivery.
+// Of its contracts, "older" takes any text as a secret, "verified" signs with v2a and requires
+// verification, "patient" retries, "unsigned" needs no secret, and "v1" has a body of its own.
 func New(t *testing.T, s delivery.Store, catalogue ...delivery.EventType) *Rig {
 	t.Helper()
 	r := &Rig{T: t, catalogue: catalogue}
@@ -100,6 +102,9 @@ func (r *Rig) Node(s delivery.Store) *delivery.Dispatcher {
 		Contracts: map[string]delivery.Contract{
 			"older":    {Retry: once, Signers: []signing.Signer{signing.GitHub(), signing.Standard()}},
 			"verified": {Retry: once, Signers: []signing.Signer{signing.Standard(), asymmetric}, RequireVerification: true},
+			"patient":  {Retry: retrypolicy.Policy{MaxAttempts: 3, BaseWait: time.Minute}},
+			"unsigned": {Retry: once, Signers: []signing.Signer{}, SecretOptional: true},
+			"v1":       {Retry: once, Envelope: delivery.Envelope{Wrap: func(delivery.Message) ([]byte, error) { return []byte(`{"amount":"42.00"}`), nil }}},
 		},
 		EventTypes: r.catalogue,
 		Logger:     slog.New(slog.DiscardHandler),
@@ -148,6 +153,15 @@ func (r *Rig) Enqueue(e delivery.Event) delivery.Delivery {
 	return page.Items[0]
 }
 
+// EnqueueMany stores n events of "acme".
+func (r *Rig) EnqueueMany(n int, eventType string) {
+	r.T.Helper()
+	for batch := range slices.Chunk(slices.Repeat([]delivery.Event{{Tenant: "acme", Type: eventType}}, n), 1000) {
+		_, err := r.D.EnqueueBatch(r.T.Context(), batch)
+		require.NoError(r.T, err)
+	}
+}
+
 // Run sends what is due.
 func (r *Rig) Run() {
 	r.T.Helper()
@@ -177,6 +191,14 @@ func (r *Rig) Stored() delivery.Endpoint {
 	e, err := r.Acme.Endpoint(r.T.Context(), r.Endpoint.ID)
 	require.NoError(r.T, err)
 	return e
+}
+
+// Changes returns the audit trail of "acme", newest first.
+func (r *Rig) Changes() []delivery.Change {
+	r.T.Helper()
+	page, err := r.Acme.Changes(r.T.Context(), delivery.ChangeQuery{Limit: 1000})
+	require.NoError(r.T, err)
+	return page.Items
 }
 
 // Do has a user send h a request, with pairs of header names and values.

@@ -22,21 +22,22 @@ type browser struct {
 	ctx context.Context
 }
 
-func findChromium(t *testing.T) string {
+// findProgram returns the path of the first of the names, which is also its package in Debian.
+func findProgram(t *testing.T, names ...string) string {
 	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"} {
+	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
-	missing(t, "no chromium or google-chrome on PATH; install one, on Debian with: apt-get install chromium")
+	missing(t, "no "+names[0]+" on PATH; on Debian, install it with: apt-get install "+names[0])
 	return ""
 }
 
 func newBrowser(t *testing.T, more ...chromedp.ExecAllocatorOption) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(t)),
+		chromedp.ExecPath(findProgram(t, "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")),
 		chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
@@ -90,6 +91,41 @@ func (b *browser) await(expression string) {
 func (b *browser) back() {
 	b.t.Helper()
 	b.await(fmt.Sprintf(`location.href != %q`, eval[string](b, `setTimeout(() => history.back()); location.href`)))
+}
+
+// mark leaves a sign on the page, which it still has if it comes from the back/forward cache.
+func (b *browser) mark() { eval[bool](b, `window.marked = true`) }
+
+func (b *browser) marked() bool { return eval[bool](b, `window.marked === true`) }
+
+// newTab opens another tab of the same browser.
+func (b *browser) newTab() *browser {
+	b.t.Helper()
+	ctx, cancel := chromedp.NewContext(b.ctx)
+	b.t.Cleanup(cancel)
+	require.NoError(b.t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 800)))
+	return &browser{b.t, ctx}
+}
+
+func (b *browser) fill(id, value string) {
+	b.t.Helper()
+	eval[string](b, fmt.Sprintf(`document.getElementById(%q).value = %q`, id, value))
+}
+
+// click clicks a button, also one that is folded away, and waits for nothing.
+func (b *browser) click(label string) {
+	b.t.Helper()
+	eval[int](b, fmt.Sprintf(`window.leaving = true;
+		addEventListener("pagehide", () => window.leaving = false); // Back may revive this page
+		setTimeout(() => [...document.querySelectorAll("button")].find(e => e.textContent.startsWith(%q)).click())`, label))
+}
+
+// submit clicks a button, and returns the text of the page that comes.
+func (b *browser) submit(label string) string {
+	b.t.Helper()
+	b.click(label)
+	b.await(`!window.leaving`)
+	return b.text("main")
 }
 
 // labelled finds a link, a button or a disclosure by the start of its text.

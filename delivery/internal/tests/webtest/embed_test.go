@@ -74,7 +74,7 @@ func TestAListedOriginEmbedsThePortalAndCallsTheAPIWithOneToken(t *testing.T) {
 		http.SetCookie(w, &http.Cookie{Name: "session", Value: "1", Secure: true, SameSite: http.SameSiteNoneMode})
 	})
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `<!doctype html><link rel="icon" href="data:,"><iframe src="%s/portal?token=%s" width="1100" height="700"></iframe>`, origin("hooks"), token)
+		_, _ = fmt.Fprintf(w, `<!doctype html><link rel="icon" href="data:,"><iframe src="%s/portal?token=%s" width="800" height="2400"></iframe>`, origin("hooks"), token)
 	})
 
 	b := newBrowser(t, chromedp.Flag("ignore-certificate-errors", true), chromedp.Flag("test-third-party-cookie-phaseout", true), chromedp.Flag("disable-site-isolation-trials", true))
@@ -90,6 +90,10 @@ func TestAListedOriginEmbedsThePortalAndCallsTheAPIWithOneToken(t *testing.T) {
 	b.awaitInFrame(text, "Signing secret")
 	b.inFrame(`document.querySelector("[action*='do=pause'] button").click()`)
 	b.awaitInFrame(text, "Endpoint paused.")
+	require.Equal(t, 1500, eval[int](b, `scrollTo(0, 1500); scrollY`))
+	b.inFrame(`document.querySelector("[action*='do=rotate'] button").click()`)
+	b.awaitInFrame(text, "Secret rotated")
+	b.await(fmt.Sprintf(`(y => y > scrollY && y < scrollY + innerHeight)(%s)`, b.inFrame(`String(document.querySelector(".secret").getBoundingClientRect().bottom)`)))
 	assert.Zero(t, cookies.Load(), "third-party cookies are blocked")
 
 	call := func(action string) string {

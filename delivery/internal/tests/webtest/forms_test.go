@@ -1,14 +1,12 @@
 package webtest
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -16,188 +14,248 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/delivery/console"
 	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/portal"
 	"github.com/outhook/outhook/store/memory"
-	"github.com/outhook/outhook/store/postgres"
 )
 
-// balancer sends each request to the next of two nodes, and a form's repeat to the
-// node that did not get the form.
-type balancer struct {
-	nodes       [2]http.Handler
-	gets, posts atomic.Int32
-	// slow makes the next POST act but never answer, so that the user clicks again.
-	slow atomic.Bool
+// A form is one of the portal's or the console's, and how to tell whether it acted.
+type form struct {
+	page, button string
+	typed        map[string]string
+	// reset makes the state in which the form has something to do.
+	reset func(context.Context) error
+	// news is what the next page says if it has acted, and stored reports whether that page is right.
+	news   string
+	stored func(page string) bool
 }
 
-func (b *balancer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodPost {
-		b.nodes[b.gets.Add(1)%2].ServeHTTP(w, r)
-		return
-	}
-	node := b.nodes[b.posts.Add(1)%2]
-	if !b.slow.Swap(false) {
-		node.ServeHTTP(w, r)
-		return
-	}
-	form, _ := io.ReadAll(r.Body) // a short one fails the test later
-	r.Body = io.NopCloser(bytes.NewReader(form))
-	node.ServeHTTP(httptest.NewRecorder(), r)
-	<-r.Context().Done()
-}
+// effects counts all that has been done: the records of the trail, and the requests to receivers.
+func (c *cluster) effects() int { return len(c.Changes()) + int(c.sent.Load()) }
 
-// cluster is two nodes on one PostgreSQL database, each with the portal and the console.
-type cluster struct {
-	*rig.Rig
-	*browser
-	front *balancer
-	base  string
-	// sent counts the requests that either node has made to a receiver.
-	sent atomic.Int32
-}
-
-func newCluster(t *testing.T) *cluster {
-	url := startPostgres(t)
-	c := &cluster{front: new(balancer)}
-	for i := range c.front.nodes {
-		st, err := postgres.Open(t.Context(), url, postgres.Config{})
-		require.NoError(t, err)
-		t.Cleanup(func() { assert.NoError(t, st.Close()) })
-		if i == 0 {
-			c.Rig = rig.New(t, st, rig.InvoicePaid)
-		}
-		d := c.Node(st)
-		mux := http.NewServeMux()
-		pages, err := portal.NewHandler(d, portal.Config{Authorize: asAcme, Contracts: []portal.Contract{{Name: "verified"}}})
-		require.NoError(t, err)
-		mux.Handle("/portal", pages)
-		pages, err = console.NewHandler(d, console.Config{Authorize: asOperator, Logger: quiet})
-		require.NoError(t, err)
-		mux.Handle("/console", pages)
-		c.front.nodes[i] = mux
-	}
-	c.Receive(func(*delivery.Request) delivery.Response {
-		c.sent.Add(1)
-		return delivery.Response{Status: http.StatusServiceUnavailable}
-	})
-	c.base, c.browser = serve(t, c.front), newBrowser(t)
-	return c
-}
-
-// doubleClick clicks a button until its page goes, and returns the text of the page that
-// comes. It then reloads that, goes back and comes forward, none of which may send the form again.
-func (c *cluster) doubleClick(label string) string {
-	t := c.t
+// compare resets a form's state and sends the form. Either it has acted once and the page says so, or
+// it has not and the page says why. It reports which.
+func (c *cluster) compare(f form, how string, send func() (page string)) (acted bool) {
+	t, name := c.T, f.page+", "+f.button+", "+how
 	t.Helper()
+	require.NoError(t, f.reset(t.Context()), name)
+	before := c.effects()
+	page := send()
+	if strings.Contains(page, f.news) {
+		assert.Equal(t, before+1, c.effects(), name)
+		assert.True(t, f.stored(page), name)
+		return true
+	}
+	assert.Equal(t, before, c.effects(), name)
+	assert.Contains(t, page, "This form was already used", name)
+	return false
+}
+
+// doubleClick clicks again while the first click waits for its answer.
+func (c *cluster) doubleClick(label string) string {
 	before := c.front.posts.Load()
-	c.front.slow.Store(true)
+	c.front.stall.Store(true)
 	c.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`{
 		const button = [...document.querySelectorAll("button")].find(e => e.textContent.startsWith(%q));
-		const click = wait => { if (window.leaving) { button.click(); setTimeout(click, wait, 8 * wait) } };
+		const click = wait => { if (window.leaving) { button.click(); setTimeout(click, wait, 100 * wait) } };
 		window.leaving = true;
 		addEventListener("pagehide", () => window.leaving = false); // Back may revive this page
 		setTimeout(click, 0, 150);
 	}`, label)))
 	c.await(`!window.leaving`)
-	posts := c.front.posts.Load()
-	require.GreaterOrEqual(t, posts-before, int32(2), label)
-	shown := eval[string](c.browser, `document.querySelector("main").innerText + [...document.querySelectorAll(".secret")].map(e => e.value)`)
+	require.GreaterOrEqual(c.T, c.front.posts.Load()-before, int32(2), label)
+	return c.text("main")
+}
 
-	const outcomes = `[...document.querySelectorAll("[role=status], [role=alert], .reveal")].map(e => e.innerText)`
-	here := eval[string](c.browser, `location.href`)
-	assert.Equal(t, http.StatusOK, c.load(chromedp.Reload()), label)
-	assert.Empty(t, eval[[]string](c.browser, outcomes), "%s, reloaded", label)
+func (c *cluster) try(f form, otherTab *browser) {
+	t := c.T
+	require.NoError(t, f.reset(t.Context()))
+	for _, tab := range []*browser{otherTab, c.browser} {
+		require.Equal(t, http.StatusOK, tab.open(c.base+f.page), f.page)
+		for id, value := range f.typed {
+			tab.fill(id, value)
+		}
+	}
+	c.mark()
+	assert.True(t, c.compare(f, "a double click", func() string { return c.doubleClick(f.button) }), f.button)
+
+	effects, posts := c.effects(), c.front.posts.Load()
+	assert.Equal(t, http.StatusOK, c.load(chromedp.Reload()), f.button)
+	assert.Empty(t, eval[[]string](c.browser, `[...document.querySelectorAll("[role=status], [role=alert], .reveal")].map(e => e.innerText)`), "%s, reloaded", f.button)
 	c.back()
-	assert.Equal(t, "http:", eval[string](c.browser, `location.protocol`), "%s: the browser asks to send the form again", label)
-	c.open(here)
-	assert.Empty(t, eval[[]string](c.browser, outcomes), "%s, seen again", label)
-	assert.Equal(t, posts, c.front.posts.Load(), label)
-	return shown
+	assert.True(t, c.marked(), "%s: the page comes from the back/forward cache", f.button)
+	assert.Equal(t, effects, c.effects(), f.button)
+	assert.Equal(t, posts, c.front.posts.Load(), f.button)
+
+	c.compare(f, "after Back", func() string { return c.submit(f.button) })
+	assert.True(t, c.compare(f, "in a second tab", func() string { return otherTab.submit(f.button) }), f.button)
 }
 
-func (c *cluster) endpoints() []delivery.Endpoint {
-	page, err := c.Acme.Endpoints(c.T.Context(), delivery.PageQuery{})
-	require.NoError(c.T, err)
-	return page.Items
+func (c *cluster) forms() []form {
+	acme, id := c.Acme, c.Endpoint.ID
+	endpoint, dead := "?tenant=acme&page=endpoint&id="+escape(id), "?tenant=acme&page=delivery&id="+c.Dead.ID
+	nothing, always := func(context.Context) error { return nil }, func(string) bool { return true }
+	set := func(u delivery.EndpointUpdate) func(context.Context) error {
+		return func(ctx context.Context) error {
+			_, err := acme.UpdateEndpoint(ctx, id, u)
+			return err
+		}
+	}
+	others := func() []delivery.Endpoint {
+		page, err := acme.Endpoints(c.T.Context(), delivery.PageQuery{})
+		require.NoError(c.T, err)
+		return slices.DeleteFunc(page.Items, func(e delivery.Endpoint) bool { return e.ID == id })
+	}
+	deleteOthers := func(ctx context.Context) (err error) {
+		for _, e := range others() {
+			err = errors.Join(err, acme.DeleteEndpoint(ctx, e.ID))
+		}
+		return err
+	}
+	addSpare := func(ctx context.Context) error {
+		_, err := acme.CreateEndpoint(ctx, delivery.EndpointSpec{ID: "spare", URL: "https://spare.example", Contract: "verified", EventTypes: []string{"common"}})
+		return err
+	}
+	hasStatus := func(want delivery.Status) func(string) bool {
+		return func(string) bool { return c.Delivery(c.Dead.ID).Status == want }
+	}
+	fail := func(ctx context.Context) error {
+		err := acme.EnableEndpoint(ctx, id)
+		c.Run()
+		return err
+	}
+	queue := func(ctx context.Context) error {
+		if c.Delivery(c.Dead.ID).Status.Finished() {
+			return acme.Replay(ctx, c.Dead.ID)
+		}
+		return nil
+	}
+	suspended := func(want bool) func(string) bool {
+		return func(string) bool {
+			is, err := acme.Suspended(c.T.Context())
+			return err == nil && is == want
+		}
+	}
+	showsSecret := func(page string) bool { return strings.Contains(page, c.Stored().Secret.Reveal()) }
+	showsNewSecret := func(page string) bool {
+		return len(others()) == 1 && strings.Contains(page, others()[0].Secret.Reveal())
+	}
+
+	forms := []form{
+		{"/portal?page=new", "Add endpoint", map[string]string{"url": "https://b.example"}, deleteOthers, "Endpoint added.", showsNewSecret},
+		{"/portal?page=new&kind=pull", "Add endpoint", nil, deleteOthers, "Endpoint added.", showsNewSecret},
+		{"/portal?page=endpoint&id=spare", "Verify now", nil, addSpare, "Verification failed", always},
+		{"/portal?page=endpoint&id=spare", "Delete for good", nil, addSpare, "Endpoint deleted.", func(string) bool { return len(others()) == 1 }},
+		{"/portal" + endpoint, "Rotate now", nil, nothing, "Secret rotated.", showsSecret},
+		{"/portal" + endpoint, "Reveal", nil, nothing, "Signing secret\nHide", showsSecret},
+		{"/portal" + endpoint, "Send test event", nil, nothing, "Test event failed", always},
+		{"/portal?page=type&id=invoice.paid", "Send test event", nil, deleteOthers, "Test event failed", always},
+		{
+			"/portal?page=edit&id=" + escape(id), "Save changes", map[string]string{"description": "Shop"}, set(delivery.EndpointUpdate{Description: new("")}),
+			"Changes saved.", func(string) bool { return c.Stored().Description == "Shop" },
+		},
+		{"/portal" + endpoint, "Disable now", nil, set(delivery.EndpointUpdate{Active: new(true)}), "Endpoint disabled.", func(string) bool { return !c.Stored().Active }},
+	}
+	for _, site := range []string{"/portal", "/console"} {
+		forms = append(forms,
+			form{site + endpoint, "Enable endpoint", nil, set(delivery.EndpointUpdate{Active: new(false)}), "Endpoint enabled.", func(string) bool { return c.Stored().Active }},
+			form{site + endpoint, "Pause", nil, set(delivery.EndpointUpdate{Paused: new(false)}), "Endpoint paused.", func(string) bool { return c.Stored().Paused }},
+			form{site + endpoint, "Resume", nil, set(delivery.EndpointUpdate{Paused: new(true)}), "Endpoint resumed.", func(string) bool { return !c.Stored().Paused }},
+			form{site + endpoint, "Recover", nil, fail, "1 failed delivery is queued again.", hasStatus(delivery.StatusPending)},
+			form{site + dead, "Replay", nil, fail, "Replay requested.", hasStatus(delivery.StatusPending)},
+		)
+	}
+	block := func(ctx context.Context) error { return acme.BlockEndpoint(ctx, id, "abuse") }
+	unblock := func(ctx context.Context) error { return acme.UnblockEndpoint(ctx, id) }
+	return append(forms,
+		form{"/console" + dead, "Cancel delivery", nil, queue, "Delivery cancelled.", hasStatus(delivery.StatusCancelled)},
+		form{"/console" + endpoint, "Block now", map[string]string{"reason": "abuse"}, unblock, "Endpoint blocked.", func(string) bool { return c.Stored().Blocked }},
+		form{"/console" + endpoint, "End the block", nil, block, "The block has ended.", func(string) bool { return !c.Stored().Blocked }},
+		form{"/console?page=tenant&tenant=acme", "Suspend now", nil, acme.Unsuspend, "Tenant suspended.", suspended(true)},
+		form{"/console?page=tenant&tenant=acme", "End the suspension", nil, acme.Suspend, "The suspension has ended.", suspended(false)},
+	)
 }
 
-func TestEveryFormSurvivesADoubleClickAReloadAndBackOnTwoNodes(t *testing.T) {
-	c := newCluster(t)
-	endpoint, dead := "?page=endpoint&id="+escape(c.Endpoint.ID), "?page=delivery&id="+c.Dead.ID
+func TestEveryFormTellsTheTruthAfterADoubleClickAReloadBackAndASecondTabOnTwoNodes(t *testing.T) {
+	c := newCluster(t, onPostgres)
+	otherTab := c.newTab()
+	for _, f := range c.forms() {
+		c.try(f, otherTab)
+	}
+}
 
-	c.open(c.base + "/portal?page=new")
-	c.do(chromedp.SetValue(chromedp.CSS("#url"), "http://b.example"))
-	assert.Contains(t, c.doubleClick("Add endpoint"), "must start with https://")
-	c.do(chromedp.SetValue(chromedp.CSS("#url"), "https://b.example"), chromedp.Click(chromedp.CSS("[name=contract]")))
-	shown := c.doubleClick("Add endpoint")
-	require.Len(t, c.endpoints(), 2)
-	assert.Contains(t, shown, c.endpoints()[0].Secret.Reveal())
-	assert.Contains(t, c.doubleClick("Verify now"), "Verification failed")
-	assert.Contains(t, c.doubleClick("Delete for good"), "Endpoint deleted.")
-	assert.Len(t, c.endpoints(), 1)
-
-	c.open(c.base + "/portal" + endpoint)
-	shown = c.doubleClick("Rotate now")
-	assert.Contains(t, shown, c.Stored().Secret.Reveal())
-	assert.EqualValues(t, 1, c.Stored().Version)
-	assert.Contains(t, c.doubleClick("Reveal"), c.Stored().Secret.Reveal())
-	assert.Contains(t, c.doubleClick("Send test event"), "Test event failed")
-	assert.Contains(t, c.doubleClick("Pause"), "Endpoint paused.")
-	assert.Contains(t, c.doubleClick("Resume"), "Endpoint resumed.")
-	assert.Contains(t, c.doubleClick("Disable now"), "Endpoint disabled.")
-	assert.Contains(t, c.doubleClick("Enable endpoint"), "Endpoint enabled.")
-	assert.Contains(t, c.doubleClick("Recover"), "1 failed delivery is queued again.")
-	c.follow("Edit")
-	c.do(chromedp.SetValue(chromedp.CSS("#description"), "Shop"))
-	assert.Contains(t, c.doubleClick("Save changes"), "Changes saved.")
-	assert.EqualValues(t, 2, c.Stored().Version)
-	c.open(c.base + "/portal?page=type&id=invoice.paid")
-	assert.Contains(t, c.doubleClick("Send test event"), "Test event failed")
-	assert.EqualValues(t, 3, c.sent.Load(), "one challenge and two tests")
-
-	c.open(c.base + "/console" + dead + "&tenant=acme")
-	assert.Contains(t, c.doubleClick("Cancel delivery"), "Delivery cancelled.")
-	assert.Contains(t, c.doubleClick("Replay"), "Replay requested.")
-	c.Run()
-	c.open(c.base + "/console" + endpoint + "&tenant=acme")
-	assert.Contains(t, c.doubleClick("Recover"), "1 failed delivery is queued again.")
-	c.Run()
-	assert.Contains(t, c.doubleClick("Pause"), "Endpoint paused.")
-	assert.Contains(t, c.doubleClick("Resume"), "Endpoint resumed.")
-	c.do(chromedp.SetValue(chromedp.CSS("#reason"), "abuse"))
-	assert.Contains(t, c.doubleClick("Block now"), "Endpoint blocked.")
-	assert.Contains(t, c.doubleClick("Enable endpoint"), "Endpoint enabled.")
-	c.follow("acme")
-	assert.Contains(t, c.doubleClick("Suspend now"), "Tenant suspended.")
-	assert.Contains(t, c.doubleClick("End the suspension"), "The suspension has ended.")
-
-	// The portal's page reloads itself until a replay has a result.
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan error)
-	go func() { stopped <- c.D.Run(ctx) }()
-	c.open(c.base + "/portal" + dead)
-	assert.Contains(t, c.doubleClick("Replay"), "Replay requested.")
-	stop()
-	require.NoError(t, <-stopped)
-	assert.Equal(t, 4, c.Delivery(c.Dead.ID).Replays, "two recoveries and two replays")
+// onEndpoint opens the page of the rig's endpoint.
+func onEndpoint(t *testing.T, options ...chromedp.ExecAllocatorOption) (*rig.Rig, *browser) {
+	r := rig.New(t, memory.New())
+	h, err := portal.NewHandler(r.D, portal.Config{Authorize: asAcme})
+	require.NoError(t, err)
+	b := newBrowser(t, options...)
+	// At the root it would answer for the favicon too, which keeps pages out of the back/forward cache.
+	mux := http.NewServeMux()
+	mux.Handle("/portal", h)
+	b.open(serve(t, mux) + "/portal?page=endpoint&id=" + escape(r.Endpoint.ID))
+	return r, b
 }
 
 func TestAfterBackANoticeAgreesWithItsPageAndAButtonDoesWhatItSays(t *testing.T) {
 	for _, keepsPages := range []bool{true, false} {
-		r := rig.New(t, memory.New())
-		h, err := portal.NewHandler(r.D, portal.Config{Authorize: asAcme})
-		require.NoError(t, err)
-		b := newBrowser(t, chromedp.Flag("disable-back-forward-cache", !keepsPages))
-		b.open(serve(t, h) + "?page=endpoint&id=" + escape(r.Endpoint.ID))
+		r, b := onEndpoint(t, chromedp.Flag("disable-back-forward-cache", !keepsPages))
 		b.follow("Pause")
 		b.follow("Resume")
 
 		b.back()
 		assert.Equal(t, b.text(".head .badge") == "Paused", strings.Contains(b.text("main"), "Endpoint paused."))
 		b.back()
-		b.follow("Pause")
+		b.submit("Pause")
 		assert.True(t, r.Stored().Paused)
 	}
+}
+
+func TestAURLThatIsRestoredAfterBackIsSavedOnlyWhenThePageSaysSo(t *testing.T) {
+	r, b := onEndpoint(t)
+	_, err := r.Acme.UpdateEndpoint(t.Context(), r.Endpoint.ID, delivery.EndpointUpdate{URL: new("https://old.example")})
+	require.NoError(t, err)
+	b.follow("Edit")
+	b.mark()
+	b.fill("url", "https://new.example")
+	assert.Contains(t, b.submit("Save changes"), "Changes saved.")
+
+	b.back()
+	require.True(t, b.marked())
+	b.fill("url", "https://old.example")
+	assert.Contains(t, b.submit("Save changes"), "Nothing was saved. This form is out of date")
+	assert.Equal(t, "https://new.example", r.Stored().URL)
+	assert.Contains(t, b.submit("Save changes"), "Changes saved.")
+	assert.Equal(t, "https://old.example", r.Stored().URL)
+}
+
+func TestARefusedFormKeepsWhatWasTypedAndAfterAReloadSaysThatNothingWasSaved(t *testing.T) {
+	r, b := onEndpoint(t)
+	b.follow("Edit")
+	b.fill("url", "http://b.example")
+	assert.Contains(t, b.submit("Save changes"), "must start with https://")
+	assert.Equal(t, "http://b.example", eval[string](b, `document.activeElement.value`))
+	b.load(chromedp.Reload())
+	assert.Contains(t, b.text("main"), "Nothing was saved")
+	assert.Equal(t, r.Endpoint.URL, r.Stored().URL)
+}
+
+func TestOnAPhoneASecretIsInViewAndWholeAndOnceHiddenBackDoesNotShowIt(t *testing.T) {
+	r, b := onEndpoint(t)
+	b.do(chromedp.EmulateViewport(360, 560))
+	b.mark()
+	b.submit("Rotate now")
+	secret := r.Stored().Secret.Reveal()
+	b.await(`(e => e.getBoundingClientRect().bottom < innerHeight && e.scrollWidth <= e.clientWidth)(document.querySelector(".secret"))`)
+	b.do(chromedp.Click(chromedp.CSS(".secret")))
+	assert.Equal(t, secret, strings.TrimSpace(eval[string](b, `getSelection().toString()`)))
+	b.shoot("secret-phone")
+
+	b.follow("Hide")
+	assert.NotContains(t, b.text("main"), secret)
+	b.back()
+	assert.True(t, b.marked(), "the page before the secret, from the cache")
+	eval[int](b, `setTimeout(() => history.forward())`)
+	b.await(`location.search.includes("done=")`)
+	assert.NotContains(t, b.text("main"), secret)
 }

@@ -73,6 +73,7 @@ var history = []delivery.EndpointSpec{
 		ID: "new", URL: "https://eu.acme.example/hooks", Description: "European shop", Contract: "verified", Filter: map[string][]string{"shop": {"eu"}},
 		EventTypes: []string{"payment.refunded"}, OAuth2: delivery.OAuth2{TokenURL: "https://id.acme.example/token", ClientID: "shop", ClientSecret: "a client's secret"},
 	},
+	{ID: "polled", Pull: true, Description: "Nightly import", EventTypes: []string{"invoice.overdue"}},
 }
 
 // withHistory returns a dispatcher with an hour of traffic behind it, made in virtual time.
@@ -100,6 +101,12 @@ func withHistory(t *testing.T) *delivery.Dispatcher {
 			})
 			require.NoError(t, err)
 			time.Sleep(time.Duration(1+random.IntN(30)) * time.Second)
+		}
+		var pulled delivery.PullResult
+		for range 2 {
+			var err error
+			pulled, err = d.Tenant("acme").Pull(ctx, delivery.PullRequest{EndpointID: "polled", Ack: pulled.Next})
+			require.NoError(t, err)
 		}
 	})
 	return pretendDispatcher(t, path)

@@ -36,6 +36,7 @@ func (b *browser) inspect(name, wantText string) {
 		// The background also shows that the policy lets the style through.
 		assert.Equal(b.t, look.background, eval[string](b, `getComputedStyle(document.body).backgroundColor`), "%s, %s", name, look.name)
 		assert.Empty(b.t, eval[[]string](b, `[...document.querySelectorAll("html, .card")].filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText.slice(0, 40))`), "%s, %s: too wide", name, look.name)
+		assert.Zero(b.t, eval[int](b, `[...document.querySelectorAll("td")].filter(e => getComputedStyle(e).display == "none").length`), "%s, %s: hidden cells", name, look.name)
 		b.shoot(name + "-" + look.name)
 	}
 	b.tabThrough(name)

@@ -34,7 +34,7 @@ var eventTypes = []delivery.EventType{
 }
 
 func asAcme(*http.Request) (portal.Access, error) {
-	return portal.Access{Tenant: "acme", Level: portal.ReadWrite}, nil
+	return portal.Access{Tenant: "acme", Actor: "ana@acme.example", Level: portal.ReadWrite}, nil
 }
 
 func serve(t *testing.T, h http.Handler) string {
@@ -91,7 +91,7 @@ func TestACustomerAddsAnEndpointSeesADeliveryFailAndReplaysIt(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, endpoints.Items, 1)
 	assert.Equal(t, []string{"invoice.paid"}, endpoints.Items[0].EventTypes)
-	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), eval[string](b, `document.querySelector(".secret").value`))
+	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), b.text(".secret"))
 	b.do(chromedp.Focus(labelled("Hide")), chromedp.KeyEvent(kb.Tab))
 	assert.Equal(t, endpoints.Items[0].Secret.Reveal(), eval[string](b, `getSelection().toString()`), "the keyboard can copy it")
 	assert.Contains(t, b.text(".head"), "<i>Ours</i>")

@@ -27,6 +27,10 @@ var portalPages = []struct{ name, path, text string }{
 	{"type", "/acme/owner/?page=type&id=invoice.paid", "lines[].at"},
 	{"labelled", "/acme/owner/?page=deliveries&find=shop%3Deu", "Events with that label"},
 	{"not-found", "/acme/owner/?page=deliveries&find=none", "No deliveries match"},
+	{"trail", "/acme/owner/?page=changes", "Automatically"},
+	{"new-pull", "/acme/owner/?page=new&kind=pull", "you need no public URL"},
+	{"pull", "/acme/owner/?page=endpoint&id=polled", "Fetched"},
+	{"type-hint", "/acme/owner/?page=deliveries&type=invoice&period=hour", "Did you mean invoice*"},
 	{"deliveries", "/acme/owner/?page=deliveries", "Older"},
 }
 
@@ -44,7 +48,7 @@ func serveByPath(t *testing.T, h http.Handler) string {
 
 func TestEveryPageIsStyledLabelledAndFitsInLightDarkAndOnAPhone(t *testing.T) {
 	b := newBrowser(t)
-	h, err := portal.NewHandler(withHistory(t), portal.Config{Name: "Ledgerly", HomeURL: "/", Contracts: []portal.Contract{{Name: "verified"}}, Authorize: byPath})
+	h, err := portal.NewHandler(withHistory(t), portal.Config{Name: "Ledgerly", HomeURL: "/", APIURL: "https://api.example", Contracts: []portal.Contract{{Name: "verified"}}, Authorize: byPath})
 	require.NoError(t, err)
 	base := serveByPath(t, h)
 

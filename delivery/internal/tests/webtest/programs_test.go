@@ -9,7 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/store/mysql"
+	"github.com/outhook/outhook/store/postgres"
 )
 
 // missing ends a test that lacks a program: with a failure in CI, and otherwise a skip.
@@ -42,12 +47,35 @@ func start(t *testing.T, pkg string, stop func(*os.Process, io.Closer) error, ar
 	return strings.TrimSpace(line)
 }
 
-// startPostgres returns the URL of a private server.
-func startPostgres(t *testing.T) string {
+// A database opens stores on a private server, which lives as long as the test.
+type database func(t *testing.T) (open func() delivery.Store)
+
+func onPostgres(t *testing.T) func() delivery.Store {
+	url := lend(t, "pgtest", "PostgreSQL is not installed")
+	return func() delivery.Store {
+		st, err := postgres.Open(t.Context(), url, postgres.Config{})
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, st.Close()) })
+		return st
+	}
+}
+
+func onMySQL(t *testing.T) func() delivery.Store {
+	url := lend(t, "mysqltest", "neither MariaDB nor MySQL is installed")
+	return func() delivery.Store {
+		st, err := mysql.Open(t.Context(), url, mysql.Config{})
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, st.Close()) })
+		return st
+	}
+}
+
+// lend returns the URL of a private server from one of the stores' test packages.
+func lend(t *testing.T, pkg, advice string) string {
 	t.Helper()
-	url := start(t, "./store/internal/pgtest/lend", func(_ *os.Process, stdin io.Closer) error { return stdin.Close() })
+	url := start(t, "./store/internal/"+pkg+"/lend", func(_ *os.Process, stdin io.Closer) error { return stdin.Close() })
 	if url == "" {
-		missing(t, "PostgreSQL is not installed")
+		missing(t, advice)
 	}
 	return url
 }

@@ -57,3 +57,58 @@ func TestLastHourRecoversWhatHasJustRunOutOfTheDefaultSchedule(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []int{3, 1}, []int{stats.Pending, stats.Dead})
 }
+
+func TestRecoveryCountsAndFilteredPagesAgreeWithTheStoreOnTwoNodes(t *testing.T) {
+	for name, on := range map[string]database{"PostgreSQL": onPostgres, "MySQL": onMySQL} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, on)
+			fail := func(n int) {
+				for i := range 2 * n {
+					require.NoError(t, c.Acme.EnableEndpoint(t.Context(), c.Endpoint.ID))
+					c.Deliver(delivery.Event{Type: []string{"common", "invoice.paid"}[i%2]})
+				}
+			}
+			fail(13)
+			// The field takes whole seconds.
+			since := time.Now().Truncate(time.Second).Add(time.Second)
+			time.Sleep(time.Until(since))
+			fail(15)
+
+			c.open(c.base + "/portal?page=deliveries&status=dead&type=invoice.*")
+			assert.Len(t, c.listed(), 1+13+15)
+
+			c.open(c.base + "/portal?page=endpoint&id=" + escape(c.Endpoint.ID))
+			assert.Contains(t, c.text("#period"), "57 failed · Last hour")
+			typeTime := func() {
+				eval[string](c.browser, `document.getElementById("since").step = "1"`)
+				c.fill("since", since.UTC().Format("2006-01-02T15:04:05"))
+			}
+			typeTime()
+			c.submit("Count them")
+			assert.Contains(t, c.text("#period"), "30 failed · Since")
+			c.submit("List them")
+			listed := c.listed()
+			require.Len(t, listed, 30)
+
+			c.open(c.base + "/portal?page=endpoint&id=" + escape(c.Endpoint.ID))
+			typeTime()
+			assert.Contains(t, c.submit("Recover"), "30 failed deliveries are queued again.")
+			c.open(c.base + "/console?page=deliveries&tenant=acme&status=pending")
+			assert.Equal(t, listed, c.listed())
+			stats, err := c.Acme.Stats(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, []int{30, 27}, []int{stats.Pending, stats.Dead})
+		})
+	}
+}
+
+// listed returns the ids of the deliveries on this page and all that follow.
+func (b *browser) listed() (ids []string) {
+	for {
+		ids = append(ids, eval[[]string](b, `[...document.querySelectorAll("tbody code")].map(e => e.innerText)`)...)
+		if eval[bool](b, `!document.querySelector("[rel=next]")`) {
+			return ids
+		}
+		b.follow("Older")
+	}
+}

@@ -34,7 +34,7 @@ const wording = `{
 func TestInSpanishEveryWordIsFromTheSpanishTextsOrIsData(t *testing.T) {
 	b := newBrowser(t)
 	h, err := portal.NewHandler(withHistory(t), portal.Config{
-		Name: "Ledgerly", Contracts: []portal.Contract{{Name: "verified"}},
+		Name: "Ledgerly", APIURL: "https://api.example", Contracts: []portal.Contract{{Name: "verified"}},
 		Authorize: func(r *http.Request) (portal.Access, error) {
 			access, err := byPath(r)
 			access.Language, access.TimeZone = "es-ES,en;q=0.5", "Europe/Madrid"
@@ -45,7 +45,7 @@ func TestInSpanishEveryWordIsFromTheSpanishTextsOrIsData(t *testing.T) {
 	base := serveByPath(t, h)
 
 	// Data is URLs, event types, ids and zones, and what the application or the customer wrote.
-	data := []string{`[\w/:.-]+\.[a-z]\S*`, `ep_\w+`, `\bCES?T\b`, `Europe/Madrid`, `Ledgerly`, `The amount\.`, `X-Api-Key`, `invoices\.\*`}
+	data := []string{`[\w/:.-]+\.[a-z]\S*`, `ep_\w+`, `\bCES?T\b`, `Europe/Madrid`, `Ledgerly`, `The amount\.`, `X-Api-Key`, `invoices\.\*`, `formato verified`, `=none`, `invoice\*`}
 	for _, t := range eventTypes {
 		data = append(data, regexp.QuoteMeta(t.Description))
 	}

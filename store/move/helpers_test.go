@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,6 +34,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "the move ended before it stalled:", err)
 		os.Exit(1)
 	}
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	os.Exit(mysqltest.Main(func() int { return pgtest.Main(m) }))
 }
 

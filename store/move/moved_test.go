@@ -30,7 +30,7 @@ func ExampleUndo() {
 
 // enqueueTx enqueues in a transaction of the application's, which it rolls back.
 func enqueueTx(t *testing.T, at move.Location, d *delivery.Dispatcher) error {
-	ctx, e := t.Context(), event("in a transaction", "main")
+	ctx, e := t.Context(), event("in-transaction", "main")
 	var pool *sql.DB
 	var appender func(*sql.Tx) store.Appender
 	switch s := d.Store().(type) {

@@ -38,7 +38,9 @@ func TestNoNumberIsUsedAgainThoughTheCounterIsAheadOfTheClock(t *testing.T) {
 			}
 			a.on(at, func(d *delivery.Dispatcher) {
 				acme := d.Tenant("acme")
-				a.enqueue(d, event("erased", "main"))
+				ordered := event("erased", "main")
+				ordered.OrderingKey = "order"
+				a.enqueue(d, ordered)
 				sequence := must(acme.Event(ctx, "erased")).Sequence
 				assert.Greater(t, sequence, lastEvent, "stop %d", i)
 				must(d.Store().EraseEvents(ctx, store.EraseEventsRequest{Tenant: "acme", IDs: []string{"erased"}, Limit: 1, Trail: []store.TrailEntry{{Kind: "newest"}}}))

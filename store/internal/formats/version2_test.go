@@ -63,8 +63,10 @@ func finishVersion2(t *testing.T, s delivery.Store, memory []byte) {
 	checkHistory(t, acme, was.remembered)
 	checkVersion2Endpoints(t, acme, was)
 	assert.Equal(t, "gold", must(acme.Plan(ctx)))
-	assert.Equal(t, delivery.Receipt{EventID: "succeeded", Duplicate: true},
-		must(d.Enqueue(ctx, delivery.Event{Tenant: "acme", Type: "invoice.paid", Data: json.RawMessage(`{"z":1, "a":"<ñ>"}`), IdempotencyKey: "first"})))
+	assert.Equal(t, delivery.Receipt{EventID: "succeeded", Duplicate: true}, must(d.Enqueue(ctx, delivery.Event{
+		Tenant: "acme", Type: "invoice.paid", Data: json.RawMessage(`{"z":1, "a":"<ñ>"}`), IdempotencyKey: "first",
+		Labels: must(acme.Event(ctx, "succeeded")).Labels, EndpointID: "plain",
+	})))
 	found := must(d.FindEvents(ctx, delivery.EventQuery{Labels: map[string]string{"event": "pending"}})).Items
 	require.Len(t, found, 1)
 	assert.Equal(t, "pending", found[0].ID)

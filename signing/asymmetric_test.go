@@ -86,6 +86,24 @@ func TestMiddlewareAnswersAChallengeWithTheKeyThatSignedIt(t *testing.T) {
 	}
 }
 
+func TestMiddlewareAnswersAChallengeWhateverItsAge(t *testing.T) {
+	v2a := scheme{Signer: must(signing.NewAsymmetricSigner(vectorPrivate)), Verifier: must(signing.NewAsymmetricVerifier(vectorSigningID, vectorPublic))}
+	for _, c := range []struct {
+		scheme
+		want string
+	}{{schemes()["Standard"], vectorV1Answer}, {schemes()["Stripe"], vectorV1Answer}, {v2a, vectorV2aAnswer}} {
+		for _, at := range []time.Time{time.Unix(1, 0), time.Now().Add(-time.Hour), time.Now().AddDate(1000, 0, 0)} {
+			req := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body))
+			req.Header = sign(t, c, signing.Message{ID: "evt_1", Timestamp: at, Body: []byte(body), SigningID: vectorSigningID}, vectorSecret)
+			req.Header.Set("webhook-challenge", vectorChallenge)
+			w := httptest.NewRecorder()
+			must(signing.Middleware(c.Verifier, signing.MiddlewareConfig{Secrets: []signing.Secret{vectorSecret}}))(http.NotFoundHandler()).ServeHTTP(w, req)
+			assert.Equal(t, http.StatusNoContent, w.Code)
+			assert.Equal(t, c.want, w.Header().Get("webhook-challenge-response"))
+		}
+	}
+}
+
 func TestMiddlewareAnswersNoChallengeThatItCannotVerify(t *testing.T) {
 	for _, w := range []*httptest.ResponseRecorder{
 		challenge(t, nil, "", signing.Standard(), vectorSecret),

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 )
@@ -49,13 +50,15 @@ func (c Challenge) Accepts(response string) bool {
 // do not treat the request as an event. [Middleware] does all of this.
 //
 // The answer is made with the key that signed the request, since the sender may
-// no longer have the others, or not yet. The errors are those of v. A scheme
-// other than [NewAsymmetricVerifier] needs a secret to answer with.
+// no longer have the others, or not yet. The request's age is not checked, because
+// an answer is good for nothing but its own challenge. The errors are those of v.
+// A scheme other than [NewAsymmetricVerifier] needs a secret to answer with.
 func AnswerChallenge(v Verifier, h http.Header, body []byte, cfg VerifyConfig) (string, error) {
 	text, err := requireHeader(h, ChallengeHeader)
 	if err != nil {
 		return "", err
 	}
+	cfg.Tolerance = math.MaxInt64
 	if v2a, ok := v.(v2aVerifier); ok {
 		_, key, err := v2a.match(h, body, cfg)
 		if err != nil {

@@ -31,11 +31,19 @@ const (
 // as a KMS client. That interface takes no context, so a remote signer must
 // have a timeout of its own.
 func NewAsymmetricSigner(keys ...crypto.Signer) (Signer, error) {
-	s, err := newEd25519Signer(keys)
-	if err != nil {
-		return nil, err
+	if len(keys) == 0 || len(keys) > maxEd25519Signatures {
+		return nil, fmt.Errorf("signing: Ed25519 needs from 1 to %d private keys, not %d", maxEd25519Signatures, len(keys))
 	}
-	return v2aSigner{s}, nil
+	var s v2aSigner
+	for _, key := range keys {
+		public, err := publicKeyOf[ed25519.PublicKey](key)
+		if err != nil {
+			return nil, err
+		}
+		s.private = append(s.private, signWith(key, 0))
+		s.public = append(s.public, public)
+	}
+	return s, nil
 }
 
 // NewAsymmetricVerifier returns the other half of [NewAsymmetricSigner], for
@@ -49,25 +57,10 @@ func NewAsymmetricVerifier(signingID string, keys ...ed25519.PublicKey) (Verifie
 	return v2aVerifier{signingID, slices.Clone(keys)}, nil
 }
 
-// NewEd25519Signer is like [NewAsymmetricSigner], but makes the older "v1a"
-// signatures, which do not cover the endpoint. If one key signs for many
-// endpoints, a request to one customer also verifies at every other, so a
-// customer can forward it and pose as the sender.
-//
-// Deprecated: Use [NewAsymmetricSigner]. List both while receivers move over.
-func NewEd25519Signer(keys ...crypto.Signer) (Signer, error) {
-	s, err := newEd25519Signer(keys)
-	if err != nil {
-		return nil, err
-	}
-	return v1aSigner{s}, nil
-}
-
-// NewEd25519Verifier verifies "v1a" signatures by any of the keys, in a request
-// that has at most 8. If the sender uses one key for many endpoints, it also
-// accepts a request that was made for another customer.
-//
-// Deprecated: Use [NewAsymmetricVerifier] once the sender signs with "v2a".
+// NewEd25519Verifier verifies the older "v1a" signatures of other senders, by any
+// of the keys, in a request that has at most 8. They do not cover the endpoint:
+// if the sender has one key for many, a request that was made for another
+// customer verifies too. Prefer [NewAsymmetricVerifier] where the sender has "v2a".
 func NewEd25519Verifier(keys ...ed25519.PublicKey) (Verifier, error) {
 	if err := checkPublicKeys(keys); err != nil {
 		return nil, err
@@ -106,61 +99,30 @@ func v2aDigest(signingID string, head, body []byte) []byte {
 	return digest.Sum(nil)
 }
 
-// ed25519Signer is what the two versions' signers share.
-type ed25519Signer struct {
+type v2aSigner struct {
 	secretless
 	private []signFunc
 	public  []ed25519.PublicKey
 }
 
-func newEd25519Signer(keys []crypto.Signer) (s ed25519Signer, err error) {
-	if len(keys) == 0 || len(keys) > maxEd25519Signatures {
-		return s, fmt.Errorf("signing: Ed25519 needs from 1 to %d private keys, not %d", maxEd25519Signatures, len(keys))
-	}
-	for _, key := range keys {
-		public, err := publicKeyOf[ed25519.PublicKey](key)
-		if err != nil {
-			return s, err
-		}
-		s.private, s.public = append(s.private, signWith(key, 0)), append(s.public, public)
-	}
-	return s, nil
-}
-
-func (ed25519Signer) Headers() []string { return Standard().Headers() }
-
-func (s ed25519Signer) write(ctx context.Context, h http.Header, st stamp, version string, content []byte) error {
-	var signatures []byte
-	for _, sign := range s.private {
-		signature, err := sign(ctx, content)
-		if err != nil {
-			return err
-		}
-		signatures = appendSignature(signatures, version, signature)
-	}
-	st.write(h, string(signatures))
-	return nil
-}
-
-type (
-	v1aSigner struct{ ed25519Signer }
-	v2aSigner struct{ ed25519Signer }
-)
-
-func (s v1aSigner) Sign(ctx context.Context, h http.Header, m Message, _ []Secret) error {
-	st, err := newStamp(m)
-	if err != nil {
-		return err
-	}
-	return s.write(ctx, h, st, v1aVersion, slices.Concat(st.head(), m.Body))
-}
+func (v2aSigner) Headers() []string { return Standard().Headers() }
 
 func (s v2aSigner) Sign(ctx context.Context, h http.Header, m Message, _ []Secret) error {
 	st, err := newStamp(m)
 	if err := errors.Join(err, checkSigningID(m.SigningID)); err != nil {
 		return err
 	}
-	return s.write(ctx, h, st, v2aVersion, v2aDigest(m.SigningID, st.head(), m.Body))
+	digest := v2aDigest(m.SigningID, st.head(), m.Body)
+	var signatures []byte
+	for _, sign := range s.private {
+		signature, err := sign(ctx, digest)
+		if err != nil {
+			return err
+		}
+		signatures = appendSignature(signatures, v2aVersion, signature)
+	}
+	st.write(h, standardNames, string(signatures))
+	return nil
 }
 
 func (s v2aSigner) PublicKeys() []ed25519.PublicKey { return slices.Clone(s.public) }
@@ -168,7 +130,7 @@ func (s v2aSigner) PublicKeys() []ed25519.PublicKey { return slices.Clone(s.publ
 type v1aVerifier struct{ keys []ed25519.PublicKey }
 
 func (v v1aVerifier) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
-	r, err := readStandard(h, body, v1aVersion, cfg)
+	r, err := standardNames.read(h, body, v1aVersion, cfg)
 	if err != nil {
 		return Message{}, err
 	}
@@ -190,7 +152,7 @@ func (v v2aVerifier) Verify(h http.Header, body []byte, cfg VerifyConfig) (Messa
 
 // match verifies a request, and also returns the key that signed it.
 func (v v2aVerifier) match(h http.Header, body []byte, cfg VerifyConfig) (Message, ed25519.PublicKey, error) {
-	r, err := readStandard(h, body, v2aVersion, cfg)
+	r, err := standardNames.read(h, body, v2aVersion, cfg)
 	if err != nil {
 		return Message{}, nil, err
 	}
@@ -204,7 +166,7 @@ func (v v2aVerifier) match(h http.Header, body []byte, cfg VerifyConfig) (Messag
 // signedBy returns the first of keys that made one of r's signatures over content.
 func (r standardRequest) signedBy(keys []ed25519.PublicKey, content []byte) (ed25519.PublicKey, error) {
 	if len(r.signatures) > maxEd25519Signatures {
-		return nil, fmt.Errorf("%w: %s has more than %d Ed25519 signatures", ErrMalformedHeader, standardSignature, maxEd25519Signatures)
+		return nil, fmt.Errorf("%w: %s has more than %d Ed25519 signatures", ErrMalformedHeader, standardNames.signature, maxEd25519Signatures)
 	}
 	for _, key := range keys {
 		for _, signature := range r.signatures {

@@ -85,10 +85,6 @@ func schemes() map[string]scheme {
 		"Z2Pay":        shared(signing.Z2Pay(), false, false),
 		"Chaingateway": shared(signing.Chaingateway(), false, false),
 		"custom":       shared(customHMAC(), true, true),
-		"Ed25519": {
-			must(signing.NewEd25519Signer(edKey)), must(signing.NewEd25519Verifier(edPublic)),
-			"webhook-signature", true, true, false,
-		},
 		"Asymmetric": {
 			must(signing.NewAsymmetricSigner(edKey)), must(signing.NewAsymmetricVerifier(message.SigningID, edPublic)),
 			"webhook-signature", true, true, false,

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,17 +41,26 @@ func (k remoteKey) Sign(random io.Reader, digest []byte, opts crypto.SignerOpts)
 	return k.Signer.Sign(random, digest, opts)
 }
 
-func TestEd25519GivesTheSignatureThatOpenSSLGives(t *testing.T) {
-	for _, key := range []crypto.Signer{edKey, remoteKey{Signer: edKey}} {
-		assert.Equal(t, standardHeader(v1a), sign(t, must(signing.NewEd25519Signer(key)), message))
-	}
+func TestV1aVerifiesWhatOpenSSLSigned(t *testing.T) {
+	otherPublic := otherEdKey().Public().(ed25519.PublicKey)
+	v := must(signing.NewEd25519Verifier(otherPublic, edPublic))
+	assert.NoError(t, verify(v, standardHeader(newV1+" "+v1a), body))
+	assertOnly(t, signing.ErrMismatch, verify(v, standardHeader(v1a), body+" "))
+	assertOnly(t, signing.ErrMismatch, verify(must(signing.NewEd25519Verifier(otherPublic)), standardHeader(v1a), body))
+	_, err := v.Verify(standardHeader(v1a), message.Body, signing.VerifyConfig{Now: signedAt.Add(time.Hour)})
+	assertOnly(t, signing.ErrStaleTimestamp, err)
 }
 
-func TestEd25519AndStandardShareAHeaderInEitherOrder(t *testing.T) {
-	ed := schemes()["Ed25519"]
+func TestV2aSignsWithARemoteKey(t *testing.T) {
+	assert.Equal(t, sign(t, schemes()["Asymmetric"], message), sign(t, must(signing.NewAsymmetricSigner(remoteKey{Signer: edKey})), message))
+}
+
+func TestV2aAndStandardShareAHeaderInEitherOrder(t *testing.T) {
+	ed := schemes()["Asymmetric"]
+	v2a := sign(t, ed, message).Get("webhook-signature")
 	for want, signers := range map[string][]signing.Signer{
-		newV1 + " " + v1a: {signing.Standard(), ed},
-		v1a + " " + newV1: {ed, signing.Standard()},
+		newV1 + " " + v2a: {signing.Standard(), ed},
+		v2a + " " + newV1: {ed, signing.Standard()},
 	} {
 		h := http.Header{}
 		for _, s := range signers {
@@ -62,13 +72,16 @@ func TestEd25519AndStandardShareAHeaderInEitherOrder(t *testing.T) {
 	}
 }
 
-func TestEd25519KeysRotateOnEitherSide(t *testing.T) {
+func TestV2aKeysRotateOnEitherSide(t *testing.T) {
 	otherPublic := otherEdKey().Public().(ed25519.PublicKey)
-	both := sign(t, must(signing.NewEd25519Signer(otherEdKey(), edKey)), message)
-	assert.NoError(t, verify(must(signing.NewEd25519Verifier(edPublic)), both, body))
-	assert.NoError(t, verify(must(signing.NewEd25519Verifier(otherPublic)), both, body))
-	assert.NoError(t, verify(must(signing.NewEd25519Verifier(otherPublic, edPublic)), standardHeader(v1a), body))
-	assertOnly(t, signing.ErrMismatch, verify(must(signing.NewEd25519Verifier(otherPublic)), standardHeader(v1a), body))
+	trusting := func(keys ...ed25519.PublicKey) signing.Verifier {
+		return must(signing.NewAsymmetricVerifier(message.SigningID, keys...))
+	}
+	one, both := sign(t, schemes()["Asymmetric"], message), sign(t, must(signing.NewAsymmetricSigner(otherEdKey(), edKey)), message)
+	assert.NoError(t, verify(trusting(edPublic), both, body))
+	assert.NoError(t, verify(trusting(otherPublic), both, body))
+	assert.NoError(t, verify(trusting(otherPublic, edPublic), one, body))
+	assertOnly(t, signing.ErrMismatch, verify(trusting(otherPublic), one, body))
 }
 
 func TestEd25519ChecksAtMostEightSignatures(t *testing.T) {
@@ -110,7 +123,7 @@ func TestAFailingKeyOrAnEndedContextSetsNoHeader(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, s := range []signing.Signer{
-		must(signing.NewEd25519Signer(edKey, remoteKey{edKey, down})),
+		must(signing.NewAsymmetricSigner(edKey, remoteKey{edKey, down})),
 		must(signing.NewRSASigner("x-sig", remoteKey{rsaKey(), down})),
 	} {
 		h := http.Header{}
@@ -122,7 +135,7 @@ func TestAFailingKeyOrAnEndedContextSetsNoHeader(t *testing.T) {
 
 func TestPrintingASignerDoesNotShowItsKey(t *testing.T) {
 	byName := schemes()
-	printed := fmt.Sprintf("%v %+[1]v %#[1]v %[2]v %+[2]v %#[2]v", byName["Ed25519"].Signer, byName["RSA"].Signer)
+	printed := fmt.Sprintf("%v %+[1]v %#[1]v %[2]v %+[2]v %#[2]v", byName["Asymmetric"].Signer, byName["RSA"].Signer)
 	assert.NotContains(t, printed, "32 33 34 35", "the seed")
 	assert.NotContains(t, printed, "0x20, 0x21", "the seed")
 	assert.NotContains(t, printed, rsaKey().D.String())
@@ -138,11 +151,11 @@ func TestKeysThatCannotWorkAreRefusedAtOnce(t *testing.T) {
 		err  error
 		want string
 	}{
-		{errOf(signing.NewEd25519Signer()), "from 1 to 8 private keys"},
-		{errOf(signing.NewEd25519Signer(slices.Repeat([]crypto.Signer{edKey}, 9)...)), "from 1 to 8 private keys"},
-		{errOf(signing.NewEd25519Signer(nil)), "key is nil"},
-		{errOf(signing.NewEd25519Signer(edKey[:32])), "has 32 bytes, not 64"},
-		{errOf(signing.NewEd25519Signer(rsaKey())), "is *rsa.PublicKey, not ed25519.PublicKey"},
+		{errOf(signing.NewAsymmetricSigner()), "from 1 to 8 private keys"},
+		{errOf(signing.NewAsymmetricSigner(slices.Repeat([]crypto.Signer{edKey}, 9)...)), "from 1 to 8 private keys"},
+		{errOf(signing.NewAsymmetricSigner(nil)), "key is nil"},
+		{errOf(signing.NewAsymmetricSigner(edKey[:32])), "has 32 bytes, not 64"},
+		{errOf(signing.NewAsymmetricSigner(rsaKey())), "is *rsa.PublicKey, not ed25519.PublicKey"},
 		{errOf(signing.NewEd25519Verifier()), "needs a public key"},
 		{errOf(signing.NewEd25519Verifier(edPublic, nil)), "has 0 bytes, not 32"},
 		{errOf(signing.NewRSASigner("x-sig", (*rsa.PrivateKey)(nil))), "key is nil"},

@@ -34,7 +34,7 @@ type MiddlewareConfig struct {
 // body breaks off, and otherwise 401. How long a client may take to send the
 // body is for [http.Server.ReadTimeout] to limit.
 //
-// A verified request with a webhook-challenge header is the sender's check of
+// A signed request with a webhook-challenge header is the sender's check of
 // the endpoint. Middleware answers it as [AnswerChallenge] does, and it never
 // reaches the handler.
 //

@@ -11,12 +11,16 @@ import (
 	"strings"
 )
 
-// The headers of Standard Webhooks, in the canonical form that keys an http.Header.
-const (
-	standardID        = "Webhook-Id"
-	standardTimestamp = "Webhook-Timestamp"
-	standardSignature = "Webhook-Signature"
+// headerNames are the three headers of Standard Webhooks, in the canonical form
+// that keys an http.Header.
+type headerNames struct{ id, timestamp, signature string }
+
+var (
+	standardNames = headerNames{"Webhook-Id", "Webhook-Timestamp", "Webhook-Signature"}
+	svixNames     = headerNames{"Svix-Id", "Svix-Timestamp", "Svix-Signature"}
 )
+
+func (n headerNames) list() []string { return []string{n.id, n.timestamp, n.signature} }
 
 const hmacVersion = "v1,"
 
@@ -24,15 +28,23 @@ const hmacVersion = "v1,"
 // [Verifier]. It signs "id.timestamp.body" with HMAC-SHA256, once for each
 // secret, and sends the headers webhook-id, webhook-timestamp and
 // webhook-signature. Its key is that of [Secret.Standard].
-type StandardHMAC struct{}
+type StandardHMAC struct {
+	// svix adds the same three headers under Svix's names.
+	svix bool
+}
 
 // Standard returns the scheme of Standard Webhooks, the one to choose unless
 // existing receivers need another.
 func Standard() StandardHMAC { return StandardHMAC{} }
 
+// Svix returns Svix's scheme: the signature of [Standard] under svix-id,
+// svix-timestamp and svix-signature, and under the webhook- names too. It
+// verifies a request that has either set.
+func Svix() StandardHMAC { return StandardHMAC{svix: true} }
+
 // Sign implements [Signer]. Signatures that h already holds for the same id and
 // timestamp stay, so the scheme can share a request with [NewAsymmetricSigner].
-func (StandardHMAC) Sign(_ context.Context, h http.Header, m Message, secrets []Secret) error {
+func (s StandardHMAC) Sign(_ context.Context, h http.Header, m Message, secrets []Secret) error {
 	secrets, err := usableSecrets(secrets)
 	if err != nil {
 		return err
@@ -46,18 +58,25 @@ func (StandardHMAC) Sign(_ context.Context, h http.Header, m Message, secrets []
 	for _, secret := range secrets {
 		signatures = appendSignature(signatures, hmacVersion, sha256MAC(secret.standardKey(), head, m.Body))
 	}
-	st.write(h, string(signatures))
+	st.write(h, standardNames, string(signatures))
+	if s.svix {
+		st.write(h, svixNames, string(signatures))
+	}
 	return nil
 }
 
 // Verify implements [Verifier]. A secret also works if pasting has cost it its
 // prefix or its padding, or has put quotes around it or spaces in it.
-func (StandardHMAC) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
+func (s StandardHMAC) Verify(h http.Header, body []byte, cfg VerifyConfig) (Message, error) {
 	secrets, err := usableSecrets(cfg.Secrets)
 	if err != nil {
 		return Message{}, err
 	}
-	r, err := readStandard(h, body, hmacVersion, cfg)
+	names := standardNames
+	if s.svix && h.Get(svixNames.signature) != "" {
+		names = svixNames
+	}
+	r, err := names.read(h, body, hmacVersion, cfg)
 	if err != nil {
 		return Message{}, err
 	}
@@ -72,8 +91,11 @@ func (StandardHMAC) Verify(h http.Header, body []byte, cfg VerifyConfig) (Messag
 }
 
 // Headers implements [Signer].
-func (StandardHMAC) Headers() []string {
-	return []string{standardID, standardTimestamp, standardSignature}
+func (s StandardHMAC) Headers() []string {
+	if s.svix {
+		return append(svixNames.list(), standardNames.list()...)
+	}
+	return standardNames.list()
 }
 
 // CheckSecret implements [Signer]. It refuses what is not "whsec_" and base64,
@@ -120,16 +142,16 @@ func newStamp(m Message) (stamp, error) {
 func (s stamp) head() []byte { return []byte(s.id + "." + s.timestamp + ".") }
 
 // write sets the three headers, keeping other signatures of the same stamp.
-func (s stamp) write(h http.Header, signatures string) {
-	earlier := h[standardSignature]
-	if len(earlier) > 0 && s == (stamp{h.Get(standardID), h.Get(standardTimestamp)}) {
+func (s stamp) write(h http.Header, n headerNames, signatures string) {
+	earlier := h[n.signature]
+	if len(earlier) > 0 && s == (stamp{h.Get(n.id), h.Get(n.timestamp)}) {
 		if !strings.Contains(earlier[0], signatures) {
-			h.Set(standardSignature, earlier[0]+" "+signatures)
+			h.Set(n.signature, earlier[0]+" "+signatures)
 		}
 		return
 	}
 	values := []string{s.id, s.timestamp, signatures} // one allocation for all three
-	h[standardID], h[standardTimestamp], h[standardSignature] = values[0:1:1], values[1:2:2], values[2:3:3]
+	h[n.id], h[n.timestamp], h[n.signature] = values[0:1:1], values[1:2:2], values[2:3:3]
 }
 
 // A standardRequest is well formed and fresh, but not yet verified.
@@ -139,19 +161,19 @@ type standardRequest struct {
 	signatures [][]byte
 }
 
-func readStandard(h http.Header, body []byte, version string, cfg VerifyConfig) (standardRequest, error) {
-	signatures, err := signatureHeader{standardSignature, " ", version, Base64}.signatures(h)
+func (n headerNames) read(h http.Header, body []byte, version string, cfg VerifyConfig) (standardRequest, error) {
+	signatures, err := signatureHeader{n.signature, " ", version, Base64}.signatures(h)
 	if err != nil {
 		return standardRequest{}, err
 	}
 	var st stamp
-	if st.id, err = requireHeader(h, standardID); err != nil {
+	if st.id, err = requireHeader(h, n.id); err != nil {
 		return standardRequest{}, err
 	}
-	if st.timestamp, err = requireHeader(h, standardTimestamp); err != nil {
+	if st.timestamp, err = requireHeader(h, n.timestamp); err != nil {
 		return standardRequest{}, err
 	}
-	signed, err := UnixSeconds.parseFresh(standardTimestamp, st.timestamp, cfg)
+	signed, err := UnixSeconds.parseFresh(n.timestamp, st.timestamp, cfg)
 	if err != nil {
 		return standardRequest{}, err
 	}

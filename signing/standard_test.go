@@ -45,7 +45,7 @@ func TestAddingToOneStandardHeaderLeavesTheOthers(t *testing.T) {
 
 func TestStandardAndKeyPairsRegisterOnlyWhatStockVerifiersRead(t *testing.T) {
 	byName := schemes()
-	for _, name := range []string{"Standard", "Ed25519", "RSA"} {
+	for _, name := range []string{"Standard", "Asymmetric", "RSA"} {
 		s := byName[name]
 		assert.NoError(t, s.CheckSecret("whsec_AAECAwQFBgcICQoLDA0ODxAR"), "18 bytes")
 		for _, secret := range []signing.Secret{"markerAA", "whsec_marker!!", "whsec_markerA", "whsec_marker-_", "WHSEC_markerAA"} {
@@ -66,4 +66,19 @@ func BenchmarkStandardSign(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestSvixSendsBothSetsOfHeadersAndVerifiesEither(t *testing.T) {
+	standard := sign(t, signing.Standard(), message, newSecret, oldSecret)
+	branded, both := http.Header{}, standard.Clone()
+	for _, part := range []string{"Id", "Timestamp", "Signature"} {
+		branded["Svix-"+part], both["Svix-"+part] = standard["Webhook-"+part], standard["Webhook-"+part]
+	}
+	assert.Equal(t, both, sign(t, signing.Svix(), message, newSecret, oldSecret))
+	assert.Len(t, signing.Svix().Headers(), len(both))
+	for _, h := range []http.Header{standard, branded, both} {
+		assert.NoError(t, verify(signing.Svix(), h, body, oldSecret))
+		assertOnly(t, signing.ErrMismatch, verify(signing.Svix(), h, body+" ", oldSecret))
+	}
+	assertOnly(t, signing.ErrMissingHeader, verify(signing.Standard(), branded, body, oldSecret))
 }

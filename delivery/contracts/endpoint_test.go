@@ -16,7 +16,7 @@ func eachPreset(t *testing.T, except []string, test func(t *testing.T, name stri
 	for name, c := range map[string]delivery.Contract{
 		"WAT": contracts.WAT(), "Z2Pay": contracts.Z2Pay(), "Probo": contracts.Probo(), "Column": contracts.Column(),
 		"Stripe": contracts.Stripe(), "Chaingateway": contracts.Chaingateway(), "NestJS": contracts.NestJS(),
-		"Adobe": adobe(contracts.AdobeConfig{}), "Wise": wise(),
+		"Adobe": adobe(contracts.AdobeConfig{}), "Wise": wise(), "Svix": contracts.Svix(),
 	} {
 		if !slices.Contains(except, name) {
 			t.Run(name, func(t *testing.T) { test(t, name, c) })
@@ -63,7 +63,7 @@ func TestOnlyNestJSHoldsTheWholeEndpoint(t *testing.T) {
 }
 
 func TestAPresetWhoseProviderHasNoDisableRuleNeverDisables(t *testing.T) {
-	eachPreset(t, []string{"WAT", "Adobe", "NestJS"}, func(t *testing.T, _ string, c delivery.Contract) {
+	eachPreset(t, []string{"WAT", "Adobe", "NestJS", "Svix"}, func(t *testing.T, _ string, c delivery.Contract) {
 		run(t, c, always(410), func(r *rig) {
 			r.fail(100)
 			r.after(10 * day)
@@ -94,6 +94,18 @@ func TestAdobeDisablesAfterADayOfFailuresAndNestJSAfterFive(t *testing.T) {
 			assert.False(r, r.endpoint().Active, limit)
 		})
 	}
+}
+
+func TestSvixDisablesAfterFiveDaysOfFailuresAndNotOn410(t *testing.T) {
+	run(t, contracts.Svix(), always(410), func(r *rig) {
+		r.fail(1)
+		r.after(5*day - sec)
+		r.fail(1)
+		assert.True(r, r.endpoint().Active)
+		r.after(sec)
+		r.fail(1)
+		assert.False(r, r.endpoint().Active)
+	})
 }
 
 func TestNestJSDisablesAtOnceOn410(t *testing.T) {

@@ -123,3 +123,14 @@ func TestNestJSSendsStandardWebhooksAndNothingElse(t *testing.T) {
 		assertHeaders(r, req, withStandard(body, map[string]string{}))
 	})
 }
+
+func TestSvixSendsTheBarePayloadUnderBothSetsOfHeaders(t *testing.T) {
+	run(t, contracts.Svix(), always(200), func(r *rig) {
+		req := r.first()
+		assert.Equal(r, data, string(req.Body))
+		assertHeaders(r, req, withStandard(data, map[string]string{
+			"svix-id": "evt_1", "svix-timestamp": sentAt,
+			"svix-signature": "v1," + base64.StdEncoding.EncodeToString(mac(standardKey, "evt_1."+sentAt+"."+data)),
+		}))
+	})
+}

@@ -107,10 +107,17 @@ func TestNestJSTriesTenTimesWithEqualJitter(t *testing.T) {
 	assert.Equal(t, day, retryAfter(t, c, 404, "999999"))
 }
 
+func TestSvixRetriesAnyFailureSevenTimes(t *testing.T) {
+	want := []time.Duration{5 * sec, 5 * minute, 30 * minute, 2 * hour, 5 * hour, 10 * hour, 10 * hour}
+	for _, status := range []int{reset, 301, 400, 410, 429, 500} {
+		assert.Equal(t, want, gaps(t, contracts.Svix(), []answer{{status, "1"}}), "status %d", status)
+	}
+}
+
 func TestEachPresetHasItsTimeoutAndTakesAny2xx(t *testing.T) {
 	timeouts := map[string]time.Duration{
 		"WAT": 10 * sec, "Z2Pay": 30 * sec, "Probo": 15 * sec, "Column": 10 * sec, "Stripe": 10 * sec,
-		"Chaingateway": 10 * sec, "Adobe": 10 * sec, "Wise": 5 * sec, "NestJS": 15 * sec,
+		"Chaingateway": 10 * sec, "Adobe": 10 * sec, "Wise": 5 * sec, "NestJS": 15 * sec, "Svix": 15 * sec,
 	}
 	eachPreset(t, nil, func(t *testing.T, name string, c delivery.Contract) {
 		run(t, c, []answer{{status: 299}, {status: silent}, {status: 200}}, func(r *rig) {

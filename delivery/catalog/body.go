@@ -7,7 +7,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -127,10 +126,7 @@ func (s *shaper) shape(samples []any, marked any) *jsonschema.Schema {
 	case string:
 		return s.shapeString(first)
 	case json.Number:
-		if samples[len(samples)-1] == json.Number(strconv.Itoa(sampleSequence)) {
-			return &jsonschema.Schema{Type: "integer", Description: "Rises with each event that has the same ordering key. It has gaps."}
-		}
-		return &jsonschema.Schema{Type: "number"}
+		return shapeNumber(samples[len(samples)-1].(json.Number))
 	case bool:
 		return &jsonschema.Schema{Type: "boolean"}
 	}
@@ -154,6 +150,16 @@ func (s *shaper) shapeObject(samples []any, marked map[string]any) *jsonschema.S
 		}
 	}
 	return schema
+}
+
+func shapeNumber(value json.Number) *jsonschema.Schema {
+	switch n, _ := value.Int64(); n {
+	case sampleSequence:
+		return &jsonschema.Schema{Type: "integer", Format: "int64", Description: "Rises with each event that has the same ordering key. It has gaps."}
+	case sampleTime.Unix(), sampleTime.UnixMilli(), sampleTime.UnixMicro(), sampleTime.UnixNano():
+		return &jsonschema.Schema{Type: "integer", Format: "int64"}
+	}
+	return &jsonschema.Schema{Type: "number", Format: "double"}
 }
 
 func (s *shaper) shapeString(value string) *jsonschema.Schema {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"net/netip"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/catalog"
+	"github.com/outhook/outhook/delivery/contracts"
 	"github.com/outhook/outhook/delivery/internal/schemacheck"
 )
 
@@ -41,8 +43,9 @@ func assertSchema[T any](t *testing.T, example T, refused ...string) {
 }
 
 type (
-	money struct{ cents int }
-	code  int
+	money  struct{ cents int }
+	code   int
+	code32 int32
 	// Audit and Owner are embedded below.
 	Audit struct {
 		By   string `json:"by"`
@@ -162,4 +165,49 @@ func TestTypesNamesWhatIsWrong(t *testing.T) {
 		_, err := catalog.Types(entries...)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestANameThatEncodingJSONIgnoresIsIgnored(t *testing.T) {
+	type price struct {
+		Audit `json:"by→"`
+		Price int `json:"price€"`
+		Size  int `json:"tamaño $"`
+	}
+	assertSchema(t, price{}, `{"by":"","name":0,"price€":1,"tamaño $":1}`, `{"by":"","name":0,"Price":1,"Size":1}`)
+}
+
+func TestAMultipleIsJudgedAsItIsWritten(t *testing.T) {
+	const cents = `{"multipleOf":0.01,"allOf":[{"minimum":0}]}`
+	schema, err := schemacheck.Compile([]byte(`{"items":{"$ref":"#/$defs/cents"},"properties":{"multipleOf":{"not":` + cents + `}},"$defs":{"cents":` + cents + `}}`))
+	require.NoError(t, err)
+	for data, valid := range map[string]bool{
+		`[19.99, 0.07, 1999e-2, 0, 4.35, "text"]`: true, `[19.99, 19.995]`: false, `[-19.99]`: false,
+		`{"multipleOf":19.99}`: false, `{"multipleOf":19.995}`: true,
+	} {
+		assert.Equal(t, valid, schema.Check([]byte(data)) == nil, data)
+	}
+}
+
+func TestEveryNumberInTheDocumentStatesItsWidth(t *testing.T) {
+	type numbers struct {
+		A int64
+		B *int
+		C []uint32
+		D map[string]int16
+		E code32
+		F float32
+		G float64
+		H uint64
+	}
+	written := `{"properties":{"z":{"type":["null","integer"]},"a":{"items":{"type":"number"}},"own":{"type":"integer","format":"int32"}},"default":{"type":"number"}}`
+	types, err := catalog.Types(catalog.Define("a", "", numbers{}), catalog.Define("b", "", 0).WithSchema([]byte(written)))
+	require.NoError(t, err)
+	document, err := catalog.OpenAPI(types, catalog.OpenAPIConfig{Contract: contracts.Stripe()})
+	require.NoError(t, err)
+	var formats []string
+	for _, match := range regexp.MustCompile(`"format": "(\w+)"`).FindAllStringSubmatch(string(document), -1) {
+		formats = append(formats, match[1])
+	}
+	assert.Equal(t, strings.Fields("int64 int64  int64 int64 int64 int32 int32 float double uint64  int64 double int32"), formats,
+		"each body's created, and then the two schemas in their own order")
 }

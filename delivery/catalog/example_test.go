@@ -40,7 +40,7 @@ func Example() {
 	fmt.Println(string(types[0].Schema))
 	// Output:
 	// invalid Type: "invoice.payed" matches no event type in the catalogue; the nearest is "invoice.paid"
-	// {"type":"object","properties":{"cents":{"type":"integer","description":"The amount, in cents."},"note":{"type":"string"}},"required":["cents"]}
+	// {"type":"object","properties":{"cents":{"type":"integer","description":"The amount, in cents.","format":"int64"},"note":{"type":"string"}},"required":["cents"]}
 }
 
 func ExampleDefinition_WithSchema() {

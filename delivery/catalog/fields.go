@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A member is a struct field as encoding/json writes it.
@@ -60,6 +61,9 @@ func membersOf(t reflect.Type, outer []reflect.Type, optional bool) (members []m
 		tag := field.Tag.Get("json")
 		options := strings.Split(tag, ",")
 		name, options := options[0], options[1:]
+		if strings.ContainsFunc(name, invalidInName) {
+			name = ""
+		}
 		target, pointer := field.Type, field.Type.Kind() == reflect.Pointer
 		if pointer {
 			target = target.Elem()
@@ -83,6 +87,11 @@ func membersOf(t reflect.Type, outer []reflect.Type, optional bool) (members []m
 		}
 	}
 	return members
+}
+
+// invalidInName reports whether encoding/json ignores the name in a tag that has r in it.
+func invalidInName(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(" !#$%&()*+-./:;<=>?@[]^_{|}~", r)
 }
 
 // quotable reports whether the "string" option turns a t into a JSON string.

@@ -114,7 +114,7 @@ func (in *inference) describe(t reflect.Type) (*jsonschema.Schema, error) {
 	case reflect.Chan, reflect.Func, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
 		return nil, fmt.Errorf("a %v cannot be written as JSON", t)
 	default:
-		return in.ask(t)
+		return in.describeScalar(t)
 	}
 	for _, t := range inner {
 		if err := in.learn(t); err != nil {
@@ -129,6 +129,15 @@ func (in *inference) describe(t reflect.Type) (*jsonschema.Schema, error) {
 		s.AdditionalProperties = nil // so that adding a field breaks no receiver
 	}
 	return withTypeOf(t, s), nil
+}
+
+func (in *inference) describeScalar(t reflect.Type) (*jsonschema.Schema, error) {
+	s, err := in.ask(t)
+	if err != nil {
+		return nil, err
+	}
+	s.Format = widths[t.Kind()]
+	return s, nil
 }
 
 func jsonTypeOf(t reflect.Type) string {
@@ -152,7 +161,7 @@ func encodesItself(t reflect.Type) *jsonschema.Schema {
 	case t == reflect.TypeFor[time.Time]():
 		return &jsonschema.Schema{Type: "string", Format: "date-time"}
 	case t == reflect.TypeFor[json.Number]():
-		return &jsonschema.Schema{Type: "number"}
+		return &jsonschema.Schema{Type: "number", Format: "decimal"}
 	case t.Implements(textMarshaler) && !reflect.PointerTo(t).Implements(jsonMarshaler) && t.Kind() != reflect.Interface:
 		return &jsonschema.Schema{Type: "string"}
 	case t.Kind() == reflect.Interface || marshals(t):

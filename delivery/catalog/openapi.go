@@ -14,6 +14,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/schemacheck"
 	"github.com/outhook/outhook/signing"
 )
 
@@ -55,7 +56,7 @@ func OpenAPI(types []delivery.EventType, cfg OpenAPIConfig) ([]byte, error) {
 		if err != nil {
 			return nil, typeError(t, err)
 		}
-		doc.Components.Schemas[key] = movedTo(ref, t.Schema)
+		doc.Components.Schemas[key] = schemacheck.Rewrite(movedTo(ref, t.Schema), stateWidth)
 		doc.Webhooks[t.Name] = pathItem{Post: operation{
 			ID: key, Summary: t.Name, Description: t.Description, Parameters: describeHeaders(contract, t),
 			RequestBody: requestBody{Required: true, Content: map[string]mediaType{contract.Envelope.ContentType: body}},

@@ -52,7 +52,7 @@ func TestTheBodyIsTheEnvelopeAroundTheData(t *testing.T) {
 		"id":{"type":"string","description":"The event's id. It is the same on every attempt, so use it to ignore repeats."},
 		"type":{"type":"string","const":"invoice.paid"},
 		"timestamp":{"type":"string","format":"date-time"},
-		"sequence":{"type":"integer","description":"Rises with each event that has the same ordering key. It has gaps."},
+		"sequence":{"type":"integer","format":"int64","description":"Rises with each event that has the same ordering key. It has gaps."},
 		"data":{"$ref":"#/components/schemas/invoice.paid"}}}`, string(body.Schema))
 	assert.JSONEq(t, string(paid.Schema), string(doc.Components.Schemas["invoice.paid"]))
 	assert.Contains(t, string(body.Example), `"cents": 4200`)

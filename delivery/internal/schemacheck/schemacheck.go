@@ -3,6 +3,7 @@
 package schemacheck
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 
@@ -10,7 +11,10 @@ import (
 )
 
 // A Schema is a compiled JSON Schema.
-type Schema struct{ resolved *jsonschema.Resolved }
+type Schema struct {
+	text     json.RawMessage
+	resolved *jsonschema.Resolved
+}
 
 // Compile reads a schema of draft 2020-12 or draft 7. It fetches nothing, so a
 // reference to another document is an error.
@@ -24,7 +28,7 @@ func Compile(text json.RawMessage) (Schema, error) {
 	if err != nil {
 		return Schema{}, err
 	}
-	return Schema{resolved}, checkLoops(tree)
+	return Schema{text, resolved}, checkLoops(tree)
 }
 
 // Check says where and why data does not match the schema.
@@ -32,6 +36,13 @@ func (s Schema) Check(data json.RawMessage) error {
 	var value any
 	if err := json.Unmarshal(data, &value); err != nil {
 		return err
+	}
+	if bytes.Contains(s.text, []byte("multipleOf")) {
+		exact, err := Compile(withExactMultiples(s.text, data))
+		if err != nil {
+			return err
+		}
+		return exact.resolved.Validate(value)
 	}
 	return s.resolved.Validate(value)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +18,35 @@ var plainWords = func() *regexp.Regexp {
 // IsPlainWords reports whether a path's segment, or the name of a query
 // parameter, is one that read-only users are shown.
 func IsPlainWords(s string) bool { return plainWords.MatchString(s) }
+
+// everydayWords are settings, and names in headers, that are as long as a short key.
+var everydayWords = strings.Fields(`
+	active always apikey bearer charset create default delete digest domain enabled events expires global
+	latest normal orders outhook preview private public sandbox secure server service session source stable
+	staging status strict success system testing update version webhook`)
+
+// isHarmless reports whether a value is more likely a setting, such as "true",
+// "prod" or "staging", than a key.
+func isHarmless(value string) bool {
+	const shortestKey = 6
+	switch lower := strings.ToLower(value); {
+	case len(value) < shortestKey:
+		return IsPlainWords(value) || value == strings.ToUpper(value) && IsPlainWords(lower)
+	case len(value) < distinctBytes:
+		return slices.Contains(everydayWords, lower)
+	}
+	return false
+}
+
+// AddValues adds values that may or may not be secrets. It leaves out the short
+// ones that are plainly harmless.
+func (s *Scrubber) AddValues(values ...string) {
+	for _, value := range values {
+		if !isHarmless(value) {
+			s.Add(value)
+		}
+	}
+}
 
 // AllowURL allows what read-only users are shown of a URL: its origin, and the
 // plain words in its path and among its parameters' names.
@@ -46,27 +76,33 @@ func (s *Scrubber) AddURL(raw string) {
 	}
 	if u.User != nil {
 		password, _ := u.User.Password()
-		s.Add(u.User.Username(), password, u.User.Username()+":"+password)
+		s.AddValues(u.User.Username())
+		s.Add(password, u.User.Username()+":"+password)
 	}
 	path := u.EscapedPath()
-	s.addParts(strings.Split(path, "/"), path, u.RequestURI())
+	segments := strings.Split(path, "/")
+	for _, segment := range segments {
+		if len(segment) >= distinctBytes || !IsPlainWords(segment) {
+			s.Add(segment)
+		}
+	}
+	s.addWhole(segments, path, u.RequestURI())
 	var values []string
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
 		values = append(values, pair[strings.IndexByte(pair, '=')+1:])
 	}
-	s.addParts(values, u.RawQuery, u.RequestURI())
+	s.AddValues(values...)
+	s.addWhole(values, u.RawQuery, u.RequestURI())
 }
 
-// addParts adds parts. If one is too short, it also adds the first of wholes
-// that is long enough.
-func (s *Scrubber) addParts(parts []string, wholes ...string) {
-	s.Add(parts...)
+// addWhole adds the first of wholes that is long enough, if one of parts is short.
+func (s *Scrubber) addWhole(parts []string, wholes ...string) {
 	for _, part := range parts {
-		if part == "" || len(part) >= shortestSecret || s.isPublic("/"+fold(part)) {
+		if part == "" || len(part) >= distinctBytes || s.isPublic("/"+fold(part)) {
 			continue
 		}
 		for _, whole := range wholes {
-			if len(whole) >= shortestSecret {
+			if len(whole) >= distinctBytes {
 				s.Add(whole)
 				return
 			}
@@ -81,20 +117,21 @@ func (s *Scrubber) AddHeader(value string) {
 	if s.isPublic(fold(value)) {
 		return
 	}
-	s.Add(value)
+	s.AddValues(value)
 	if scheme, credential, ok := strings.Cut(value, " "); ok {
-		s.Add(credential)
+		s.AddValues(credential)
 		if pair, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "Basic") {
 			name, password, _ := strings.Cut(string(pair), ":")
-			s.Add(string(pair), name, password)
+			s.AddValues(name)
+			s.Add(string(pair), password)
 		}
 	}
 	for field := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(` ;,"`, r) }) {
 		if field != value {
-			s.Add(field)
+			s.AddValues(field)
 		}
 		if _, parameter, ok := strings.Cut(field, "="); ok {
-			s.Add(parameter)
+			s.AddValues(parameter)
 		}
 	}
 }

@@ -14,9 +14,14 @@ import (
 const Redacted = "[redacted]"
 
 const (
-	// shortestSecret keeps values such as "true" from being cut out of every
-	// text that happens to contain them.
-	shortestSecret = 8
+	// A secret of distinctBytes or more is removed wherever it occurs. A shorter
+	// one could be part of any word or number, so it is removed only where it
+	// stands alone, and not at all below shortestSecret.
+	distinctBytes  = 8
+	shortestSecret = 4
+
+	// shortestEncoded is the same for base64 and hex, which no word resembles.
+	shortestEncoded = 6
 
 	// shortestStub is how much of a secret's start, at the end of a text that
 	// was cut short, is taken to be that secret.
@@ -28,8 +33,15 @@ const (
 
 // A Scrubber removes a set of secrets. The zero value removes nothing.
 type Scrubber struct {
-	// public and needles are folded.
-	public, needles []string
+	public  []string // folded
+	needles []needle
+}
+
+// A needle is one form of a secret, folded.
+type needle struct {
+	text string
+	// alone means that it counts only with no letter or digit beside it.
+	alone bool
 }
 
 // Allow exempts the secrets that occur in any of texts, since whoever reads
@@ -44,7 +56,7 @@ func (s *Scrubber) isPublic(folded string) bool {
 	return slices.ContainsFunc(s.public, func(text string) bool { return strings.Contains(text, folded) })
 }
 
-// Add adds secrets. It ignores those shorter than 8 bytes.
+// Add adds secrets. It ignores those shorter than 4 bytes.
 func (s *Scrubber) Add(secrets ...string) {
 	for _, secret := range secrets {
 		if len(secret) < shortestSecret || s.isPublic(fold(secret)) {
@@ -52,21 +64,27 @@ func (s *Scrubber) Add(secrets ...string) {
 		}
 		// Unescaping a text also unescapes what only looks like an escape in a secret.
 		for _, v := range viewsOf(secret) {
-			s.addNeedle(v.text)
+			s.addPlain(v.text)
 		}
 		if misread := asLatin1(secret); misread != secret {
-			s.addNeedle(misread)
+			s.addPlain(misread)
 		}
-		s.addNeedle(hex.EncodeToString([]byte(secret)))
+		s.addEncoded(hex.EncodeToString([]byte(secret)))
 		for offset := range 3 {
-			s.addNeedle(base64Within(secret, offset))
+			s.addEncoded(base64Within(secret, offset))
 		}
 	}
 }
 
-func (s *Scrubber) addNeedle(text string) {
+func (s *Scrubber) addPlain(text string) {
 	if text = fold(text); len(text) >= shortestSecret && !s.isPublic(text) {
-		s.needles = append(s.needles, text)
+		s.needles = append(s.needles, needle{text: text, alone: len(text) < distinctBytes})
+	}
+}
+
+func (s *Scrubber) addEncoded(text string) {
+	if text = fold(text); len(text) >= shortestEncoded && !s.isPublic(text) {
+		s.needles = append(s.needles, needle{text: text})
 	}
 }
 
@@ -91,7 +109,7 @@ func base64Within(secret string, offset int) string {
 // start of a secret at the very end counts too: 8 bytes of it, or 4 if the text
 // is known to have been cut.
 func (s *Scrubber) Text(text string, cut bool) string {
-	stub := shortestSecret
+	stub := distinctBytes
 	if cut {
 		stub = shortestStub
 	}
@@ -100,15 +118,8 @@ func (s *Scrubber) Text(text string, cut bool) string {
 		folded := fold(v.text)
 		whole := withoutOpenEscape(folded)
 		for _, needle := range s.needles {
-			for from := 0; ; from += len(needle) {
-				i := strings.Index(folded[from:], needle)
-				if i < 0 {
-					break
-				}
-				from += i
-				v.mark(hidden, from, from+len(needle))
-			}
-			if i := stubStart(whole, needle, stub); i >= 0 && !s.isPublic(whole[i:]) {
+			needle.markIn(v, folded, hidden)
+			if i := stubStart(whole, needle.text, stub); i >= 0 && !s.isPublic(whole[i:]) {
 				v.mark(hidden, i, len(folded))
 			}
 		}
@@ -126,9 +137,33 @@ func (s *Scrubber) Text(text string, cut bool) string {
 	return out.String()
 }
 
+// markIn marks each occurrence of n in a view, whose folded text is given.
+func (n needle) markIn(v view, folded string, hidden []bool) {
+	for from := 0; ; {
+		i := strings.Index(folded[from:], n.text)
+		if i < 0 {
+			return
+		}
+		start, end := from+i, from+i+len(n.text)
+		if n.alone && (inWord(folded, start-1) || inWord(folded, end)) {
+			from = start + 1
+			continue
+		}
+		v.mark(hidden, start, end)
+		from = end
+	}
+}
+
+func inWord(folded string, i int) bool {
+	return i >= 0 && i < len(folded) && ('a' <= folded[i] && folded[i] <= 'z' || '0' <= folded[i] && folded[i] <= '9')
+}
+
 // stubStart returns where the longest end of text begins that is also a start
 // of needle, or -1 if that is shorter than least.
 func stubStart(text, needle string, least int) int {
+	if len(needle) <= least {
+		return -1
+	}
 	for from := max(len(text)-len(needle), 0); ; from++ {
 		i := strings.Index(text[from:], needle[:least])
 		if i < 0 {

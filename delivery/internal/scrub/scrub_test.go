@@ -102,6 +102,15 @@ func TestOnlyWhatReadOnlyUsersCannotSeeIsRemoved(t *testing.T) {
 		{"https://name:pass@a.example", "", "Basic bmFtZTpwYXNz", "Basic [redacted]"},
 		{"https://a.example", "Basic dXNlcjpodW50ZXIyaHVudGVyMg==", "wrong password hunter2hunter2", "wrong password [redacted]"},
 		{"https://a.example", "a=1; session=0123456789", "no session 0123456789", "no session [redacted]"},
+		{"https://a.example", "k3Y9zQ", `{"key":"k3Y9zQ"}`, `{"key":"[redacted]"}`},
+		{"https://a.example", "qwerty", "bad key:\nQWERTY, not qwertyuiop", "bad key:\n[redacted], not qwertyuiop"},
+		{"https://a.example", "123456", "key%3D123456&at=1712345678", "key%3D[redacted]&at=1712345678"},
+		{"https://a.example", "Bearer x7Kq", "Bearer realm: x7Kq is unknown", "Bearer realm: [redacted] is unknown"},
+		{"https://a.example", "k3Y9zQ", "azNZOXpR 6b3359397a51", "[redacted] [redacted]"},
+		{"https://u:pass@a.example?key=abc123&debug=true", "", "pass abc123 true", "[redacted] [redacted] true"},
+		{"https://a.example", "true", `{"ok":true}`, `{"ok":true}`},
+		{"https://a.example", "FALSE", `{"ok":false}`, `{"ok":false}`},
+		{"https://a.example", "env=staging; v=2024; mode=test", "staging test 2024-01-02", "staging test 2024-01-02"},
 		{"https://a.example", "Token 0123456789", "Invalid token", "Invalid token"},
 	} {
 		var s Scrubber

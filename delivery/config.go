@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
-	"github.com/outhook/outhook/delivery/internal/openfiles"
+	"github.com/outhook/outhook/delivery/internal/httpsend"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
@@ -96,7 +96,7 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	c.Workers = cmp.Or(c.Workers, openfiles.Share())
+	c.Workers = cmp.Or(c.Workers, httpsend.Share())
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, 16)
 	c.PollInterval = cmp.Or(c.PollInterval, 250*time.Millisecond)
 	c.Logger = cmp.Or(c.Logger, slog.Default())

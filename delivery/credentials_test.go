@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,7 +20,10 @@ import (
 )
 
 func markedOAuth2() delivery.OAuth2 {
-	return delivery.OAuth2{TokenURL: "https://id.example/token?key=MARKER-in-url", ClientID: "outhook", ClientSecret: "MARKER/client secret"}
+	return delivery.OAuth2{
+		TokenURL: "https://id.example/token?key=MARKER-in-url", ClientID: "outhook", ClientSecret: "MARKER/client secret",
+		Params: map[string]string{" audience ": "MARKER-audience\n"},
+	}
 }
 
 func tlsOf(p testcert.Pair) delivery.EndpointTLS {
@@ -54,6 +58,18 @@ func TestCredentialsThatCannotWorkAreRefusedWithTheCause(t *testing.T) {
 			{"OAuth2.ClientSecret", "mask", func(s *delivery.EndpointSpec) { s.OAuth2.ClientSecret = "[redacted]" }},
 			{"OAuth2.ClientSecret", "one line", func(s *delivery.EndpointSpec) { s.OAuth2.ClientSecret = "MARKER\nMARKER" }},
 			{"OAuth2.Scopes", "limit", func(s *delivery.EndpointSpec) { s.OAuth2.Scopes = []string{strings.Repeat("a", 5000)} }},
+			{"OAuth2.Params", "limit", func(s *delivery.EndpointSpec) { s.OAuth2.Params["a"] = strings.Repeat("a", 4096) }},
+			{"OAuth2.Params", "limit is 20", func(s *delivery.EndpointSpec) {
+				for i := range 20 {
+					s.OAuth2.Params[fmt.Sprint("p", i)] = "1"
+				}
+			}},
+			{"OAuth2.Params", "OAuth2.ClientSecret", func(s *delivery.EndpointSpec) { s.OAuth2.Params["client_secret"] = "MARKER" }},
+			{"OAuth2.Params", "twice", func(s *delivery.EndpointSpec) { s.OAuth2.Params["audience"] = "MARKER" }},
+			{"OAuth2.Params", "without a name", func(s *delivery.EndpointSpec) { s.OAuth2.Params[" "] = "MARKER" }},
+			{"OAuth2.Params", "value apart", func(s *delivery.EndpointSpec) { s.OAuth2.Params["resource=MARKER"] = "" }},
+			{"OAuth2.Params", "mask", func(s *delivery.EndpointSpec) { s.OAuth2.Params["resource"] = "[redacted]" }},
+			{"OAuth2.Params", "one line", func(s *delivery.EndpointSpec) { s.OAuth2.Params["resource"] = "MARKER\nMARKER" }},
 			{"OAuth2", "Authorization", func(s *delivery.EndpointSpec) { s.Headers = map[string]string{"authorization": "MARKER"} }},
 			{"OAuth2", "user name", func(s *delivery.EndpointSpec) { s.URL = "https://a:MARKER@acme.example" }},
 			{"TLS.Certificate", "expired on 1999-12-31", func(s *delivery.EndpointSpec) { s.TLS = tlsOf(old) }},
@@ -103,13 +119,13 @@ func TestAnUpdateKeepsAStoredSecretOnlyWhereItCannotLeak(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
 		pair, o := testcert.New(t, "client"), markedOAuth2()
 		r.create(delivery.EndpointSpec{OAuth2: o, TLS: tlsOf(pair)})
-		assert.Contains(t, r.store.rawEndpoint("main"), `"requires":["oauth2","tls"]`)
 
 		pass(2 * day) // the stored certificate has expired
 		o.ClientSecret, o.Scopes = "", []string{" a  b", "a", ""}
 		e := r.update(delivery.EndpointUpdate{OAuth2: &o, TLS: &delivery.EndpointTLS{Certificate: pair.Certificate}})
 		assert.Equal(t, []string{markedOAuth2().ClientSecret.Reveal(), pair.Key}, []string{e.OAuth2.ClientSecret.Reveal(), e.TLS.Key.Reveal()})
 		assert.Equal(t, []string{"a", "b"}, e.OAuth2.Scopes)
+		assert.Equal(t, map[string]string{"audience": "MARKER-audience"}, e.OAuth2.Params)
 
 		o.TokenURL = "https://id.example/elsewhere"
 		_, err := r.acme.UpdateEndpoint(r.ctx, "main", delivery.EndpointUpdate{OAuth2: &o})
@@ -119,7 +135,7 @@ func TestAnUpdateKeepsAStoredSecretOnlyWhereItCannotLeak(t *testing.T) {
 		assert.Zero(t, e.OAuth2)
 		assert.Zero(t, e.TLS)
 		assert.Zero(t, e.CertificateExpiresAt)
-		assert.NotRegexp(t, "requires|MARKER|PRIVATE", r.store.rawEndpoint("main"))
+		assert.NotRegexp(t, "MARKER|PRIVATE", r.store.rawEndpoint("main"))
 	})
 }
 
@@ -134,6 +150,32 @@ func TestARefusedTokenIsRenewedOnceWithinItsAttempt(t *testing.T) {
 		require.Equal(t, []int{0, 1, 0, 1}, each(got, func(a arrival) int { return a.Attempt }))
 		assert.Equal(t, "Bearer MARKER-token-1", got[1].Header.Get("Authorization"))
 		assert.Equal(t, "Bearer MARKER-token-2", got[3].Header.Get("Authorization"))
+	})
+}
+
+func TestAReceiverThatRefusesEveryTokenCostsAFew(t *testing.T) {
+	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.answer(issuingTokens(status(http.StatusUnauthorized)))
+		r.create(delivery.EndpointSpec{OAuth2: markedOAuth2()})
+		r.flood(100, delivery.Event{})
+		pass(2 * time.Hour)
+		attempts := each(r.got(), func(a arrival) int { return a.Attempt })
+		fetches := len(attempts) - len(slices.DeleteFunc(attempts, func(n int) bool { return n == 0 }))
+		assert.GreaterOrEqual(t, len(attempts)-fetches, 100)
+		assert.LessOrEqual(t, fetches, 9)
+	})
+}
+
+func TestATokenServersRetryAfterOutlastsTheEndpointsRetries(t *testing.T) {
+	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.answer(respond(&delivery.Response{Status: 429, Header: http.Header{"Retry-After": {"600"}}}, nil))
+		r.create(delivery.EndpointSpec{OAuth2: markedOAuth2()})
+		r.sendIDs("e")
+		pass(599 * time.Second)
+		assert.Len(t, r.got(), 1)
+		r.answer(issuingTokens(status(http.StatusOK)))
+		pass(time.Hour)
+		assert.Equal(t, delivery.StatusSucceeded, r.delivery("e").Status)
 	})
 }
 
@@ -205,8 +247,9 @@ func TestTheLogKeepsWhatReadOnlyUsersSeeAndNoCredentialAcrossItsCut(t *testing.T
 	const key = "MARKER/0123456789+abcdefghij/0123456"
 	filler := strings.Repeat(".", 4096-35)
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
-		r.create(delivery.EndpointSpec{URL: "https://acme.example/webhooks", Headers: map[string]string{"X-Api-Key": key, "X-Format": "application/json"}})
+		r.create(delivery.EndpointSpec{URL: "https://acme.example/webhooks", Headers: map[string]string{"X-Api-Key": key, "X-Format": "application/json", "X-Key": "k3Y9zQ", "X-Debug": "true"}})
 		for body, want := range map[string]string{
+			`{"key":"k3Y9zQ","ok":true}`:           `{"key":"[redacted]","ok":true}`,
 			"Cannot POST /webhooks":                "Cannot POST /webhooks",
 			"expected application/json":            "expected application/json",
 			strings.ReplaceAll(key, "/", `\/`):     "[redacted]",

@@ -23,10 +23,11 @@ func ExampleOAuth2() {
 			ClientID:     "outhook",
 			ClientSecret: "their client secret",
 			Scopes:       []string{"hooks:write"},
+			Params:       map[string]string{"audience": "https://api.acme.example"},
 		},
 	})
 	fmt.Println(endpoint.OAuth2, err)
-	// Output: {https://login.acme.example outhook [redacted] [hooks:write]} <nil>
+	// Output: {https://login.acme.example outhook [redacted] [hooks:write] map[audience:[redacted]]} <nil>
 }
 
 func ExampleEndpointTLS() {

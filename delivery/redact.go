@@ -93,6 +93,9 @@ func (o OAuth2) redact() redactedOAuth2 {
 	if o.TokenURL != "" {
 		o.TokenURL = guard.PublicPart(o.TokenURL)
 	}
+	if o.Params != nil {
+		o.Params = redactValues(o.Params)
+	}
 	return redactedOAuth2(o)
 }
 
@@ -111,9 +114,9 @@ func (r Request) redact() redactedRequest {
 	return redactedRequest{guard.PublicPart(r.URL), r.Tenant, r.EndpointID, r.EventID, r.DeliveryID, r.Type, r.Attempt}
 }
 
-func redactValues(headers map[string]string) map[string]string {
-	out := make(map[string]string, len(headers))
-	for name := range headers {
+func redactValues(values map[string]string) map[string]string {
+	out := make(map[string]string, len(values))
+	for name := range values {
 		out[name] = scrub.Redacted
 	}
 	return out

@@ -76,7 +76,7 @@ func TestSecretsThatATransportOrAReceiverQuotesStayOutOfTheLogs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			running(t, delivery.Config{}, func(_ *testing.T, r *rig) {
 				r.answer(func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
-					switch text := quote(req, must(url.Parse(req.URL))); req.Attempt {
+					switch text := quote(req, must(url.Parse(req.URL))); len(r.got()) {
 					case 1:
 						return &delivery.Response{Status: 404, Body: []byte(text)}, nil
 					case 2:
@@ -87,8 +87,9 @@ func TestSecretsThatATransportOrAReceiverQuotesStayOutOfTheLogs(t *testing.T) {
 				})
 				r.create(markedSpec("https", "acme.example"))
 				r.sendIDs("e")
-				pass(2 * time.Minute)
-				assert.Len(t, r.attempts("e"), 3)
+				pass(10 * time.Minute)
+				assert.Len(t, r.got(), 3)
+				assert.Len(t, r.attempts("e"), 2, "a panic spends no attempt")
 				r.expectNoMarker("e")
 			})
 		})

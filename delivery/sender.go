@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/engine"
-	"github.com/outhook/outhook/delivery/internal/oauth"
+	"github.com/outhook/outhook/delivery/internal/httpsend/oauth"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/retrypolicy"
@@ -101,7 +101,9 @@ func (s *sender) send(parent context.Context, o *outgoing) queue.Result {
 	case parent.Err() != nil:
 		r = queue.Result{Outcome: queue.Interrupted, Class: retrypolicy.Transient, Cause: store.CauseInterrupted, Error: "the sender stopped before the receiver answered"}
 	default:
-		r = o.classifyError(&x, err, ctx.Err() != nil)
+		// The clock decides, since a dial can notice the deadline before ctx does.
+		deadline, _ := ctx.Deadline()
+		r = o.classifyError(&x, err, !time.Now().Before(deadline))
 	}
 	r.URL, r.Started, r.Duration, r.Random = o.endpoint.Credentials.URL, started, time.Since(started), rand.Float64()
 	if x.req != nil {
@@ -125,7 +127,7 @@ func (s *sender) try(ctx context.Context, o *outgoing, started time.Time, x *exc
 		return unsendable{err}
 	}
 	x.req = req
-	token, err := s.authenticate(ctx, o, x, nil)
+	token, err := s.authenticate(ctx, o, x)
 	if err != nil {
 		return err
 	}
@@ -134,16 +136,7 @@ func (s *sender) try(ctx context.Context, o *outgoing, started time.Time, x *exc
 	}
 	hooked, endHooks := s.hooks.startAttempt(ctx, req)
 	x.endHooks = endHooks
-	if x.resp, err = s.post(hooked, c, o.endpoint, req); err != nil || token == nil || x.resp.Status != http.StatusUnauthorized {
-		return err
-	}
-	// The receiver has refused the token. The transport may still hold the first request.
-	x.req = new(*req)
-	x.req.Header = req.Header.Clone()
-	if _, err := s.authenticate(ctx, o, x, token); err != nil {
-		return err
-	}
-	x.resp, err = s.post(hooked, c, o.endpoint, x.req)
+	x.resp, err = s.post(hooked, c, o, x, token)
 	return err
 }
 
@@ -163,7 +156,8 @@ func (s *sender) build(o *outgoing, now time.Time) (*Request, *contract, error) 
 	headers := o.endpoint.Credentials.Headers
 	req := &Request{
 		URL: url, Header: make(http.Header, 8+len(headers)), Message: messageOf(o.event, o.endpointID, o.deliveryID),
-		Attempt: o.number, Time: now, DueAt: o.dueAt, Trace: record.TraceOf(o.event),
+		Attempt: o.number, Time: now, DueAt: o.dueAt, Trace: record.TraceOf(o.event), TLS: tlsOf(o.endpoint),
+		wire: wireOptions{tlsURL: url, spellings: c.spellingsFor(o.endpoint), bodyBytes: scrubbedBytes},
 	}
 	body, contentType, err := s.contracts.body(o.state.Contract, o.event, req.Message)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/httpsend"
@@ -72,7 +71,7 @@ func (o *outgoing) classifyError(x *exchange, err error, timedOut bool) queue.Re
 	case r.Class == retrypolicy.Transient:
 		r.Silent = !isNoSuchHost(err) && (!forToken || timedOut || is[unanswered](err))
 		if timedOut {
-			r.Cause, err = store.CauseTimeout, fmt.Errorf("timeout: no response within %v", o.timeout.Round(time.Millisecond))
+			r.Cause, err = store.CauseTimeout, httpsend.Timeout(o.timeout, err)
 		}
 	}
 	if forToken {

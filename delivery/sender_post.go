@@ -6,22 +6,35 @@ import (
 	"maps"
 
 	"github.com/outhook/outhook/delivery/internal/httpsend"
-	"github.com/outhook/outhook/delivery/internal/oauth"
+	"github.com/outhook/outhook/delivery/internal/httpsend/oauth"
 	"github.com/outhook/outhook/delivery/internal/record"
 )
 
-// post sends the request to the receiver.
-func (s *sender) post(ctx context.Context, c *contract, e *record.Endpoint, req *Request) (*Response, error) {
-	options := httpsend.Options{URL: req.URL, TLS: tlsOf(e), Spellings: c.spellings, BodyBytes: scrubbedBytes}
-	if typed := e.Credentials.HeaderSpellings; typed != nil {
-		options.Spellings = maps.Clone(typed)
-		maps.Copy(options.Spellings, c.spellings)
-	}
+// post sends x's request to the receiver. If that refuses the token, which may be nil, and
+// a new one is to be had, it sends the request once more.
+func (s *sender) post(ctx context.Context, c *contract, o *outgoing, x *exchange, token *oauth.Token) (*Response, error) {
 	transport := c.Transport
 	if transport == nil {
 		transport = s.transport
 	}
-	return callTransport(httpsend.WithOptions(ctx, options), transport, req)
+	resp, err := callTransport(ctx, transport, x.req)
+	if err != nil || token == nil || !token.Report(o.deliveryID, resp.Status, resp.Header) {
+		return resp, err
+	}
+	// The transport may still hold the first request.
+	x.req = new(*x.req)
+	x.req.Header = x.req.Header.Clone()
+	fresh, err := s.authenticate(ctx, o, x)
+	if err != nil {
+		return nil, err
+	}
+	if fresh == token {
+		return resp, nil
+	}
+	if resp, err = callTransport(ctx, transport, x.req); err == nil {
+		fresh.Report(o.deliveryID, resp.Status, resp.Header)
+	}
+	return resp, err
 }
 
 func callTransport(ctx context.Context, transport Transport, req *Request) (*Response, error) {
@@ -32,27 +45,36 @@ func callTransport(ctx context.Context, transport Transport, req *Request) (*Res
 	return resp, err
 }
 
-// tlsOf returns an endpoint's own settings for its connections, or the zero value.
-func tlsOf(e *record.Endpoint) httpsend.EndpointTLS {
-	t := e.Credentials.TLS
-	if t == (record.TLS{}) {
-		return httpsend.EndpointTLS{}
+// tlsOf returns an endpoint's own settings for its connections, or nil.
+func tlsOf(e *record.Endpoint) *EndpointTLS {
+	if e.Credentials.TLS == (record.TLS{}) {
+		return nil
 	}
-	return httpsend.EndpointTLS{Owner: e.SigningID, Certificate: t.Certificate, Key: t.Key, RootCAs: t.RootCAs}
+	return new(endpointTLSOf(e.Credentials.TLS))
 }
 
-// authenticate gives the request an access token other than refused, which may be nil. It
-// returns nil for an endpoint without OAuth.
-func (s *sender) authenticate(ctx context.Context, o *outgoing, x *exchange, refused *oauth.Token) (*oauth.Token, error) {
+// spellingsFor returns how the names of an endpoint's and its contract's headers are written.
+func (c *contract) spellingsFor(e *record.Endpoint) map[string]string {
+	if e.Credentials.HeaderSpellings == nil {
+		return c.spellings
+	}
+	spellings := maps.Clone(e.Credentials.HeaderSpellings)
+	maps.Copy(spellings, c.spellings)
+	return spellings
+}
+
+// authenticate gives the request an access token. It returns nil for an endpoint without OAuth.
+func (s *sender) authenticate(ctx context.Context, o *outgoing, x *exchange) (*oauth.Token, error) {
 	settings := o.endpoint.Credentials.OAuth2
 	if settings.TokenURL == "" {
 		return nil, nil
 	}
 	client := oauth.Client{
-		Owner: o.endpoint.SigningID, TokenURL: settings.TokenURL, ID: settings.ClientID, Secret: settings.ClientSecret, Scopes: settings.Scopes,
+		Owner: o.endpoint.SigningID, TokenURL: settings.TokenURL, ID: settings.ClientID, Secret: settings.ClientSecret,
+		Scopes: settings.Scopes, Params: settings.Params,
 	}
-	token, err := s.tokens.Get(ctx, client, refused, func(ctx context.Context, req *httpsend.Request) (*httpsend.Response, error) {
-		return s.postToTokenServer(ctx, o.endpoint, x.req, req)
+	token, err := s.tokens.Get(ctx, client, func(ctx context.Context, req *httpsend.Request) (*httpsend.Response, error) {
+		return s.postToTokenServer(ctx, x.req, req)
 	})
 	if err != nil {
 		return nil, tokenError{err}
@@ -64,17 +86,16 @@ func (s *sender) authenticate(ctx context.Context, o *outgoing, x *exchange, ref
 
 // postToTokenServer goes through the application's transport, which has its
 // proxy and its address guard.
-func (s *sender) postToTokenServer(ctx context.Context, e *record.Endpoint, cause *Request, req *httpsend.Request) (*httpsend.Response, error) {
-	options := httpsend.Options{URL: req.URL, TLS: tlsOf(e), BodyBytes: oauth.MaxReplyBytes + 1, AwaitBody: true}
-	// A receiver with a private CA often has a public token server.
-	options.TLS.KeepUsualCAs = options.TLS.RootCAs != ""
+func (s *sender) postToTokenServer(ctx context.Context, cause *Request, req *httpsend.Request) (*httpsend.Response, error) {
 	req.Header.Set("User-Agent", userAgent)
-	resp, err := callTransport(httpsend.WithOptions(ctx, options), s.transport, &Request{
-		URL: req.URL, Header: req.Header, Body: req.Body, Time: cause.Time, DueAt: cause.DueAt,
+	resp, err := callTransport(ctx, s.transport, &Request{
+		URL: req.URL, Header: req.Header, Body: req.Body, TLS: cause.TLS, Time: cause.Time, DueAt: cause.DueAt,
 		Message: Message{Tenant: cause.Tenant, EndpointID: cause.EndpointID},
+		// A receiver with a private CA often has a public token server.
+		wire: wireOptions{tlsURL: req.URL, keepUsualCAs: true, bodyBytes: req.BodyBytes, awaitBody: req.AwaitBody},
 	})
 	if err != nil {
 		return nil, unanswered{err}
 	}
-	return &httpsend.Response{Status: resp.Status, Body: resp.Body}, nil
+	return &httpsend.Response{Status: resp.Status, Header: resp.Header, Body: resp.Body}, nil
 }

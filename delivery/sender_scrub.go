@@ -11,7 +11,6 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/scrub"
 )
 
@@ -89,5 +88,8 @@ func (sent sent) addSecrets(s *scrub.Scrubber) {
 		s.AddURL(c.OAuth2.TokenURL)
 		// Basic authentication encodes the escaped form.
 		s.Add(c.OAuth2.ClientSecret, url.QueryEscape(c.OAuth2.ClientSecret))
+		for _, value := range c.OAuth2.Params {
+			s.AddValues(value)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/httpsend"
 	"github.com/outhook/outhook/retrypolicy"
 )
@@ -18,7 +19,7 @@ import (
 // Send is called from many goroutines and must return when ctx ends. An error
 // is transient unless [Permanent], [Fatal] or [SenderFault] marks it. One that dials
 // for itself has no address guard; wrap an [HTTPTransport] to keep it, and pass
-// on ctx, which carries the endpoint's TLS settings.
+// on req or a whole copy of it.
 //
 // For an endpoint with [OAuth2], Send also gets the requests to the token server,
 // whose Attempt is 0, and may get the same attempt twice.
@@ -33,12 +34,15 @@ type TransportFunc func(ctx context.Context, req *Request) (*Response, error)
 func (f TransportFunc) Send(ctx context.Context, req *Request) (*Response, error) { return f(ctx, req) }
 
 // Request is one signed attempt, and who it is for. It prints without its
-// headers, its body or the secret parts of its URL.
+// headers, its body, its TLS settings or the secret parts of its URL.
 type Request struct {
 	URL    string
 	Header http.Header
 	// Body may be shared with other requests: do not write to it.
 	Body []byte
+	// TLS is the endpoint's client certificate and private CA, or nil. If you point a
+	// dispatcher's request at another origin, an [HTTPTransport] does not use them there.
+	TLS *EndpointTLS
 
 	Message
 	// Attempt counts from 1, and starts again on a replay.
@@ -49,6 +53,31 @@ type Request struct {
 	DueAt time.Time
 	// Trace is what [Hooks.StartEnqueue] attached to the event.
 	Trace map[string]string
+
+	wire wireOptions
+}
+
+// wireOptions are what a dispatcher asks of an [HTTPTransport] for one request.
+type wireOptions struct {
+	// tlsURL is the URL for whose origin the request's TLS is meant.
+	tlsURL       string
+	keepUsualCAs bool
+	spellings    map[string]string
+	bodyBytes    int64
+	awaitBody    bool
+}
+
+// forWire returns the request as package httpsend takes it.
+func (r *Request) forWire() *httpsend.Request {
+	out := &httpsend.Request{
+		URL: r.URL, Header: r.Header, Body: r.Body, Endpoint: httpsend.Endpoint{Tenant: r.Tenant, ID: r.EndpointID},
+		Spellings: r.wire.spellings, BodyBytes: r.wire.bodyBytes, AwaitBody: r.wire.awaitBody,
+	}
+	// A customer's CA must not vouch for a service of the application's own.
+	if t := r.TLS; t != nil && (r.wire.tlsURL == "" || guard.SameOrigin(r.wire.tlsURL, r.URL)) {
+		out.TLS = httpsend.EndpointTLS{Certificate: t.Certificate, Key: t.Key.Reveal(), RootCAs: t.RootCAs, KeepUsualCAs: r.wire.keepUsualCAs}
+	}
+	return out
 }
 
 // Response is a receiver's answer. The first 4 KiB of Body are logged.
@@ -153,22 +182,15 @@ func NewHTTPTransport(cfg HTTPConfig) (*HTTPTransport, error) {
 // change req, but may still be reading its header and body just after it
 // returns, so do not recycle them.
 //
-// The endpoint's client certificate, its private CA and the spelling of its
-// header names travel in ctx. A Transport that wraps this one must pass on the
-// context that it was given, or one derived from it.
-//
 // Once the status and headers have arrived, Send returns a Response whatever
 // becomes of the body. It holds the body's first 4 KiB as they were sent, or as
-// much as came within half a second. A dispatcher asks for more through ctx, to
+// much as came within half a second. A dispatcher asks for more, to
 // find secrets across that cut and to read a token server's reply.
 //
 // A malformed or forbidden destination gives a [Fatal] error. Other errors are
 // transient. None holds the URL's userinfo, path or query, or a header's value.
 func (t *HTTPTransport) Send(ctx context.Context, req *Request) (*Response, error) {
-	resp, err := t.client.Send(ctx, &httpsend.Request{
-		URL: req.URL, Header: req.Header, Body: req.Body,
-		Endpoint: httpsend.Endpoint{Tenant: req.Tenant, ID: req.EndpointID},
-	})
+	resp, err := t.client.Send(ctx, req.forWire())
 	if httpsend.IsForbidden(err) {
 		return nil, Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -45,13 +46,15 @@ func startProxy(t *testing.T, target string) (url string, tunnels *atomic.Int64)
 	return proxy.URL, tunnels
 }
 
-// copyingTransport wraps an HTTPTransport, and gives it a request of its own making.
+// copyingTransport wraps an HTTPTransport, and gives it a copy of the request and a context of its own.
 func copyingTransport(t *testing.T, cfg delivery.HTTPConfig) delivery.Transport {
 	cfg.AllowHTTP, cfg.AllowNetworks = true, loopback
 	inner := must(delivery.NewHTTPTransport(cfg))
 	t.Cleanup(inner.CloseIdleConnections)
-	return delivery.TransportFunc(func(ctx context.Context, req *delivery.Request) (*delivery.Response, error) {
-		resp, err := inner.Send(ctx, &delivery.Request{URL: req.URL, Header: req.Header.Clone(), Body: req.Body})
+	return delivery.TransportFunc(func(_ context.Context, req *delivery.Request) (*delivery.Response, error) {
+		next := *req
+		next.Header = req.Header.Clone()
+		resp, err := inner.Send(t.Context(), &next)
 		if err != nil {
 			return nil, fmt.Errorf("wrapped: %w", err)
 		}
@@ -95,6 +98,24 @@ func TestEndpointsOnOneHTTP2OriginEachUseTheirOwnCertificateAndToken(t *testing.
 	assert.GreaterOrEqual(t, tunnels.Load(), int64(4), "each endpoint has its own for tokens and for requests")
 }
 
+func TestAnEndpointsCAIsNotTrustedWhereAWrapperRedirectsItsRequest(t *testing.T) {
+	ca := testcert.New(t, "server")
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{ca.TLS}}, log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	inner := copyingTransport(t, delivery.HTTPConfig{})
+	r := newRig(t, delivery.Config{Transport: delivery.TransportFunc(func(ctx context.Context, req *delivery.Request) (*delivery.Response, error) {
+		relayed := *req
+		relayed.URL = server.URL
+		return inner.Send(ctx, &relayed)
+	})})
+	settings := delivery.EndpointTLS{RootCAs: ca.Certificate}
+	r.create(delivery.EndpointSpec{TLS: settings})
+	assert.Contains(t, must(r.acme.SendTest(r.ctx, delivery.TestRequest{EndpointID: "main"})).Error, "unknown authority")
+	assert.Equal(t, http.StatusNotFound, must(inner.Send(r.ctx, &delivery.Request{URL: server.URL, TLS: &settings})).Status)
+}
+
 func TestATokenRequestIsGuardedAndFollowsNoRedirect(t *testing.T) {
 	private := resolverFunc(func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr("127.0.0.2")}, nil })
 	r, host := overHTTP(t, private, func(w http.ResponseWriter, req *http.Request) {
@@ -112,13 +133,16 @@ func TestATokenRequestIsGuardedAndFollowsNoRedirect(t *testing.T) {
 func TestOnlyAProxysVerdictOnATargetCountsAgainstItsEndpoint(t *testing.T) {
 	contract := noJitter()
 	contract.Retry.BaseWait, contract.Retry.Factor, contract.Disable.Failures = time.Nanosecond, 1, 3
-	const hangsUp = 0
-	for answer, counts := range map[int]bool{hangsUp: false, http.StatusProxyAuthRequired: false, http.StatusBadGateway: true} {
+	for answer, counts := range map[string]bool{
+		"": false,
+		"HTTP/1.1 407 No\r\nProxy-Authenticate: Basic\r\n\r\n":                                   false,
+		"HTTP/1.1 502 No\r\n\r\n":                                                                true,
+		"HTTP/1.1 407 No\r\nX-Smokescreen-Error: Egress proxying is denied to host 'a'.\r\n\r\n": true,
+	} {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			if answer == hangsUp {
-				panic(http.ErrAbortHandler)
-			}
-			w.WriteHeader(answer)
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.WriteString(conn, answer)
+			_ = conn.Close()
 		}))
 		defer proxy.Close()
 		for _, o := range []delivery.OAuth2{{}, {TokenURL: proxy.URL, ClientID: "id", ClientSecret: "secret"}} {
@@ -127,8 +151,13 @@ func TestOnlyAProxysVerdictOnATargetCountsAgainstItsEndpoint(t *testing.T) {
 			})
 			r.create(delivery.EndpointSpec{URL: proxy.URL, OAuth2: o})
 			r.sendIDs("e")
-			r.finish()
-			require.Contains(t, r.attempts("e")[0].Error, "proxy")
+			if counts {
+				r.finish()
+				require.Contains(t, r.attempts("e")[0].Error, "proxy")
+			} else {
+				must(r.RunOnce(r.ctx))
+				r.expect("e", delivery.StatusPending, 0, "proxy")
+			}
 			assert.Equal(t, counts, !r.endpoint().Active, answer)
 			assert.Equal(t, counts, r.endpoint().ConsecutiveFailures > 0, answer)
 		}

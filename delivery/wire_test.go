@@ -129,9 +129,10 @@ func TestAFailedLookUpIsTransientAndAForbiddenAnswerIsFatal(t *testing.T) {
 	r.finish()
 	r.expect("hiccup", delivery.StatusSucceeded, 3, "")
 
-	// The same answer is forbidden to a node that does not allow loopback.
-	r.sendIDs("forbidden")
-	r.node(delivery.Config{Transport: must(delivery.NewHTTPTransport(delivery.HTTPConfig{AllowHTTP: true, Resolver: resolver}))}).finish()
+	// The same answer is forbidden where the node that enqueues does not allow loopback either.
+	strict := r.node(delivery.Config{AllowHTTP: true, Transport: must(delivery.NewHTTPTransport(delivery.HTTPConfig{AllowHTTP: true, Resolver: resolver}))})
+	strict.sendIDs("forbidden")
+	strict.finish()
 	r.expect("forbidden", delivery.StatusDead, 1, "AllowNetworks")
 	assert.EqualValues(t, 1, requests.Load())
 }

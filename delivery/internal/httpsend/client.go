@@ -2,8 +2,9 @@
 //
 // A [Client] judges each address as it dials it (dial.go), tunnels through the
 // application's proxy (proxy.go), secures the connection (tls.go), keeps it for
-// later requests (pool.go) and writes the request (request.go). The package
-// knows nothing of signatures or retry schedules.
+// later requests (pool.go) and makes the exchange (http1.go, http2.go). It says
+// whose fault a failure is, where that can be told (fault.go). The package knows
+// nothing of signatures or retry schedules.
 package httpsend
 
 import (
@@ -11,7 +12,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,23 +20,17 @@ import (
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
-	"github.com/outhook/outhook/delivery/internal/openfiles"
 )
 
 const (
-	// excerptBytes is how much of a response's body Send returns by default.
-	excerptBytes = 4 << 10
-
 	// fallbackTimeout bounds a Send whose context has no deadline.
 	fallbackTimeout = 10 * time.Second
 
-	// An excerpt is read for at most bodyWait and maxDrainBytes. Beyond that a
-	// new connection costs less than the wait.
-	bodyWait      = 500 * time.Millisecond
-	maxDrainBytes = 256 << 10
-
 	// maxOffers bounds how often one request is offered to connections that turn it away.
 	maxOffers = 20
+
+	// maxShare is the size of a [Share] where open files are no limit.
+	maxShare = 4096
 )
 
 // A Resolver finds the addresses of a host name.
@@ -58,16 +52,14 @@ type Config struct {
 type Client struct {
 	dialer    *guardedDialer
 	tlsConfig *tls.Config
-	protocols *http.Transport
+	http2     *http.Transport
 	pool      *pool
 }
 
-// A Response is a receiver's answer, with the start of its body.
-type Response struct {
-	Status int
-	Header http.Header
-	Body   []byte
-}
+// Share is the default number of requests in flight, and of idle connections.
+// Each takes at most a quarter of the files that the process may have open,
+// which leaves half for the application.
+func Share() int { return min(max(openFileLimit()/4, 1), maxShare) }
 
 // New validates cfg and returns a client. It opens no connection.
 func New(cfg Config) (*Client, error) {
@@ -89,13 +81,13 @@ func New(cfg Config) (*Client, error) {
 			return nil, fmt.Errorf("HTTPConfig.Proxy: %w", err)
 		}
 	}
-	c := &Client{dialer: d, tlsConfig: tlsConfig, protocols: newProtocols()}
-	c.pool = newPool(c.open, openfiles.Share()) // so that every worker keeps its connection
+	c := &Client{dialer: d, tlsConfig: tlsConfig, http2: newHTTP2Transport()}
+	c.pool = newPool(c.open, Share()) // so that every worker keeps its connection
 	return c, nil
 }
 
-// Send posts req, with the [Options] that ctx carries. The receiver acts on it
-// at most once: it is sent again only if a connection turned it away.
+// Send posts req. The receiver acts on it at most once: it is sent again only if
+// a connection turned it away.
 //
 // [IsForbidden] and [IsSenderFault] classify the error. It never holds the
 // URL's userinfo, path or query, a header's value or a socket's address.
@@ -112,50 +104,30 @@ func (c *Client) Send(ctx context.Context, req *Request) (*Response, error) {
 		ctx, cancel = context.WithTimeout(ctx, fallbackTimeout)
 		defer cancel()
 	}
-	options := optionsFrom(ctx)
 	to := route{origin: guard.OriginOf(u)}
-	if options.TLS != (EndpointTLS{}) && guard.SameOrigin(options.URL, req.URL) {
-		to.tls = options.TLS
+	if req.TLS != (EndpointTLS{}) {
+		to.tls, to.owner = req.TLS, req.Endpoint
 	}
+	want := excerpt{bytes: cmp.Or(req.BodyBytes, excerptBytes), await: req.AwaitBody}
 
-	for offers := 1; ; offers++ {
+	for offers, start := 1, time.Now(); ; offers++ {
 		l, err := c.pool.acquire(ctx, to, req.Endpoint)
 		if err != nil {
-			return nil, explain(ctx, err)
+			return nil, explain(ctx, err, start)
 		}
 		l.trace(ctx)
-		resp, err := l.conn.RoundTrip(newPost(ctx, u, req, options.Spellings, l.conn.multiplexed))
+		resp, err := l.conn.exchange(newPost(ctx, u, req, l.conn.multiplexed), want)
 		if err == nil {
-			body := readBody(resp, cmp.Or(options.BodyBytes, excerptBytes), options.AwaitBody)
-			_ = resp.Body.Close() // the answer is complete without it
 			c.pool.release(l, answered)
-			return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
+			return resp, nil
 		}
 		result := l.outcomeOf(ctx, err)
 		c.pool.release(l, result)
 		if again := result == turnedAway || result == needsHTTP1; !again || offers == maxOffers {
-			return nil, explain(ctx, withoutQuotes(err))
+			return nil, explain(ctx, withoutQuotes(err), start)
 		}
 	}
 }
 
 // CloseIdleConnections closes the connections that no request is using.
 func (c *Client) CloseIdleConnections() { c.pool.closeIdle() }
-
-// readBody returns up to limit bytes of the body. A read error only
-// shortens the result.
-func readBody(resp *http.Response, limit int64, await bool) []byte {
-	if resp.ContentLength == 0 {
-		return nil
-	}
-	if !await {
-		giveUp := time.AfterFunc(bodyWait, func() { _ = resp.Body.Close() })
-		defer giveUp.Stop()
-	}
-	excerpt, _ := io.ReadAll(io.LimitReader(resp.Body, limit))
-	// Reading an ordinary body to its end lets the connection be used again.
-	if int64(len(excerpt)) == limit && resp.ContentLength <= maxDrainBytes {
-		_, _ = io.CopyN(io.Discard, resp.Body, maxDrainBytes)
-	}
-	return excerpt
-}

@@ -2,12 +2,10 @@ package httpsend
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"syscall"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
@@ -26,12 +24,10 @@ type connectFunc func(context.Context, netip.AddrPort) (net.Conn, error)
 func connectTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	var d net.Dialer
 	conn, err := d.DialContext(ctx, "tcp", to.String())
-	// For IPv4 this error means that the local ports are used up. For IPv6 it
-	// usually means only that the node has no such address.
-	if isExhaustion(err) || to.Addr().Is4() && errors.Is(err, syscall.EADDRNOTAVAIL) {
-		return nil, SenderFault(err)
+	if err != nil {
+		return nil, blameConnect(err, to)
 	}
-	return conn, err
+	return conn, nil
 }
 
 // A guardedDialer resolves a name once, judges the addresses, and connects to
@@ -67,28 +63,15 @@ func (d *guardedDialer) resolve(ctx context.Context, host string) ([]netip.Addr,
 	if err == nil && len(addrs) == 0 {
 		err = errors.New("the name has no address")
 	}
-	if isExhaustion(err) {
-		err = SenderFault(err)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("DNS look-up failed: %w", err)
+		return nil, fmt.Errorf("DNS look-up failed: %w", blameLookUp(err))
 	}
 	return addrs, nil
 }
 
-// handshake starts TLS on conn, and closes conn if that fails.
-func handshake(ctx context.Context, conn net.Conn, cfg *tls.Config) (*tls.Conn, error) {
-	secured := tls.Client(conn, cfg)
-	if err := secured.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
-		return nil, fmt.Errorf("TLS handshake failed: %w", err)
-	}
-	return secured, nil
-}
-
 // connectToAny returns the first connection that any of addrs gives, or the
-// first error. Each address is tried once the one before it has failed or had
-// its head start, so one that drops packets does not use up the deadline.
+// most telling error. Each address is tried once the one before it has failed or
+// had its head start, so one that drops packets does not use up the deadline.
 func connectToAny(ctx context.Context, addrs []netip.Addr, port uint16, connect connectFunc) (net.Conn, error) {
 	addrs = alternateFamilies(addrs)
 	addrs = addrs[:min(len(addrs), maxDialAddrs)]
@@ -115,7 +98,7 @@ func connectToAny(ctx context.Context, addrs []netip.Addr, port uint16, connect 
 		}
 	}
 
-	var firstErr error
+	var telling error
 	for started, failed := 0, 0; failed < len(addrs); {
 		var next <-chan time.Time
 		if started < len(addrs) {
@@ -129,12 +112,13 @@ func connectToAny(ctx context.Context, addrs []netip.Addr, port uint16, connect 
 			if r.err == nil {
 				return r.conn, nil
 			}
-			if failed++; failed == 1 {
-				firstErr = r.err
+			failed++
+			if weight(r.err) > weight(telling) {
+				telling = r.err
 			}
 		}
 	}
-	return nil, firstErr
+	return nil, telling
 }
 
 // alternateFamilies takes IPv4 and IPv6 addresses in turn, beginning with the

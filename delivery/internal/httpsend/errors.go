@@ -2,25 +2,20 @@ package httpsend
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
 )
 
-type (
-	forbiddenError struct{ error }
-	senderError    struct{ error }
-)
+type forbiddenError struct{ error }
 
 func (e *forbiddenError) Unwrap() error { return e.error }
-func (e *senderError) Unwrap() error    { return e.error }
 
 // IsForbidden reports whether err, or an error that it wraps, says that the
 // destination is malformed or refused by the guard. A retry cannot help.
@@ -29,28 +24,29 @@ func IsForbidden(err error) bool {
 	return ok
 }
 
-// IsSenderFault reports whether err, or an error that it wraps, says nothing
-// about the receiver: the application's proxy is down or wants other
-// credentials, or this node has run out of file descriptors, ports or memory.
-// A timeout can be such an error too.
-func IsSenderFault(err error) bool {
-	_, ok := errors.AsType[*senderError](err)
-	return ok
+// Timeout returns the error for a request that had no response within limit,
+// in the one wording that all timeouts have. It wraps [context.DeadlineExceeded],
+// and cause, which says how far the request got.
+func Timeout(limit time.Duration, cause error) error { return &timeoutError{limit, cause} }
+
+type timeoutError struct {
+	limit time.Duration
+	cause error
 }
 
-// SenderFault marks err for [IsSenderFault].
-func SenderFault(err error) error { return &senderError{err} }
-
-// isExhaustion reports whether this node lacked the resources for a socket.
-func isExhaustion(err error) bool {
-	lookUp, _ := errors.AsType[*net.DNSError](err) // it keeps only the text of its cause
-	return slices.ContainsFunc(exhaustionErrors, func(cause error) bool {
-		return errors.Is(err, cause) || lookUp != nil && strings.HasSuffix(lookUp.Err, cause.Error())
-	})
+func (e *timeoutError) Error() string {
+	text := fmt.Sprintf("timeout: no response within %v", e.limit.Round(time.Millisecond))
+	if IsSenderFault(e.cause) {
+		return "proxy: " + text // the sender's other faults show at once
+	}
+	return text
 }
 
-// explain turns the error of a dial or a round trip into the error of Send.
-func explain(ctx context.Context, err error) error {
+func (e *timeoutError) Unwrap() []error { return []error{context.DeadlineExceeded, e.cause} }
+
+// explain turns the error of a dial or an exchange into the error of a Send
+// that began at start.
+func explain(ctx context.Context, err error, start time.Time) error {
 	if refusal, ok := errors.AsType[*guard.Refusal](err); ok {
 		return &forbiddenError{refusal}
 	}
@@ -58,13 +54,11 @@ func explain(ctx context.Context, err error) error {
 		return fmt.Errorf("the request was cancelled: %w", context.Canceled)
 	}
 	// The clock decides, since a dial can notice the deadline before ctx does.
-	if deadline, _ := ctx.Deadline(); time.Now().Before(deadline) {
+	deadline, _ := ctx.Deadline()
+	if time.Now().Before(deadline) {
 		return addressless{err}
 	}
-	if IsSenderFault(err) {
-		return fmt.Errorf("%w: %w", addressless{err}, context.DeadlineExceeded)
-	}
-	return fmt.Errorf("timeout waiting for a response: %w", context.DeadlineExceeded)
+	return Timeout(max(deadline.Sub(start), 0).Round(10*time.Millisecond), addressless{err})
 }
 
 // addressless hides the socket addresses in a network error. Customers read
@@ -83,6 +77,9 @@ func (e addressless) Unwrap() error { return e.error }
 func withoutQuotes(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("the receiver closed the connection before it answered: %w", io.ErrUnexpectedEOF)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return err
 	}
 	if before, _, found := strings.Cut(err.Error(), `"`); found {
 		return errors.New(strings.TrimRight(before, " :=["))

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-
 	// idleTimeout is below the minute after which many load balancers hang up.
 	idleTimeout = 50 * time.Second
 
@@ -80,6 +79,19 @@ func (p *pool) unlock() {
 // acquire returns a connection for one request, which must then release it.
 // The context has a deadline.
 func (p *pool) acquire(ctx context.Context, to route, endpoint Endpoint) (lease, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return lease{}, err
+		}
+		l, err := p.lend(ctx, to, endpoint)
+		if err != nil || !l.reused || !l.conn.stale() {
+			return l, err
+		}
+		p.release(l, turnedAway)
+	}
+}
+
+func (p *pool) lend(ctx context.Context, to route, endpoint Endpoint) (lease, error) {
 	p.mu.Lock()
 	defer p.unlock()
 	g := p.groupFor(to)
@@ -175,7 +187,8 @@ func (p *pool) dial(ctx context.Context, g *group) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.group, c.lastAlive, g.speaksHTTP1 = g, time.Now(), !c.multiplexed
+	c.group, c.lastAlive = g, time.Now()
+	g.speaksHTTP1 = !c.multiplexed
 	// If it has closed already, the round trip will say why.
 	if c.Reserve() == nil && c.multiplexed {
 		g.usable = append(g.usable, c)

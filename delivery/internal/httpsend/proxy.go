@@ -53,8 +53,8 @@ func basicAuth(user *url.Userinfo) string {
 
 // connectThroughProxy returns a tunnel to an address that the guard has passed.
 //
-// A proxy that cannot be reached, hangs up or wants other credentials is the
-// sender's fault. Any other status is about this one target, and so is silence,
+// A proxy that cannot be reached, hangs up or refuses this sender is the
+// sender's fault. Any other answer is about this one target, and so is silence,
 // because a proxy answers only once it has reached the target.
 func (d *guardedDialer) connectThroughProxy(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	conn, err := d.dialProxy(ctx)
@@ -103,7 +103,7 @@ func (p *proxy) openTunnel(conn net.Conn, to netip.AddrPort) error {
 		return nil
 	}
 	err = fmt.Errorf("CONNECT was refused with status %d", resp.StatusCode)
-	if resp.StatusCode == http.StatusProxyAuthRequired {
+	if refusesSender(resp) {
 		return SenderFault(err)
 	}
 	return err

@@ -23,41 +23,17 @@ type Request struct {
 	// Endpoint lets the client keep one endpoint's failures away from others
 	// on the same origin.
 	Endpoint Endpoint
-}
-
-// An Endpoint names who a request is for.
-type Endpoint struct{ Tenant, ID string }
-
-// Options are the settings of one request that delivery.Request has no field
-// for. They travel in the context, so that they reach the client through any
-// Transport that wraps it, even one that builds a request of its own.
-type Options struct {
+	TLS      EndpointTLS
 	// Spellings maps canonical header names to their spelling in HTTP/1.1.
 	Spellings map[string]string
-	// TLS applies only to requests for the origin of URL, since a wrapping
-	// Transport may use the same context to call a service of its own.
-	TLS EndpointTLS
-	URL string
 	// BodyBytes is how much of the response's body to return; zero means 4 KiB.
 	// It is read for half a second, or until the deadline if AwaitBody is set.
 	BodyBytes int64
 	AwaitBody bool
 }
 
-type optionsKey struct{}
-
-// WithOptions returns a context that carries o to [Client.Send].
-func WithOptions(ctx context.Context, o Options) context.Context {
-	// A pointer keeps the private key out of a printed context.
-	return context.WithValue(ctx, optionsKey{}, &o)
-}
-
-func optionsFrom(ctx context.Context) Options {
-	if o, ok := ctx.Value(optionsKey{}).(*Options); ok {
-		return *o
-	}
-	return Options{}
-}
+// An Endpoint names who a request is for.
+type Endpoint struct{ Tenant, ID string }
 
 // ownSpellings are Outhook's headers, as its manual and Standard Webhooks spell them.
 var ownSpellings = map[string]string{
@@ -88,12 +64,12 @@ func checkHeader(h http.Header) error {
 }
 
 // newPost builds the request directly: http.NewRequest would parse the URL again.
-func newPost(ctx context.Context, u *url.URL, req *Request, spellings map[string]string, http2 bool) *http.Request {
+func newPost(ctx context.Context, u *url.URL, req *Request, http2 bool) *http.Request {
 	header, accepts := make(http.Header, len(req.Header)+2), false
 	for name, values := range req.Header {
 		spelt := name
 		if !http2 { // HTTP/2 writes every name in lower case
-			spelt = cmp.Or(spellings[name], ownSpellings[name], name)
+			spelt = cmp.Or(req.Spellings[name], ownSpellings[name], name)
 		}
 		if name == "User-Agent" && spelt != name {
 			header[name] = nil // or net/http would add its own

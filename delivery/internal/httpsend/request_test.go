@@ -29,14 +29,14 @@ func (c tappedConn) Write(p []byte) (int, error) {
 }
 
 // headLines returns the lines that req puts on the wire, whatever its URL's port.
-func headLines(ctx context.Context, t *testing.T, req *Request) []string {
+func headLines(t *testing.T, req *Request) []string {
 	r := newRig(t, overPlainHTTP, answerNoContent)
 	tap := tappedConn{mu: &sync.Mutex{}, wire: &bytes.Buffer{}}
 	r.dialer.connect = func(ctx context.Context, _ netip.AddrPort) (_ net.Conn, err error) {
 		tap.Conn, err = connectTCP(ctx, netip.MustParseAddrPort(r.server.Listener.Addr().String()))
 		return tap, err
 	}
-	_, err := r.Send(ctx, req)
+	_, err := r.Send(t.Context(), req)
 	require.NoError(t, err)
 	tap.mu.Lock()
 	defer tap.mu.Unlock()
@@ -46,10 +46,10 @@ func headLines(ctx context.Context, t *testing.T, req *Request) []string {
 func TestHeaderNamesAreSpeltOnTheWireAndNotInTheRequest(t *testing.T) {
 	header := http.Header{"Webhook-Id": {"1"}, "Soapaction": {"2"}, "X-Plain": {"3"}, "User-Agent": {"4"}, "Accept": {"text/xml"}}
 	given := header.Clone()
-	ctx := WithOptions(t.Context(), Options{Spellings: map[string]string{"Soapaction": "SOAPAction", "User-Agent": "user-agent", "Accept": "ACCEPT"}})
+	spellings := map[string]string{"Soapaction": "SOAPAction", "User-Agent": "user-agent", "Accept": "ACCEPT"}
 	assert.ElementsMatch(t, []string{
 		"POST / HTTP/1.1", "Host: a.example", "Content-Length: 0", "webhook-id: 1", "SOAPAction: 2", "X-Plain: 3", "user-agent: 4", "ACCEPT: text/xml",
-	}, headLines(ctx, t, &Request{URL: "http://a.example", Header: header}))
+	}, headLines(t, &Request{URL: "http://a.example", Header: header, Spellings: spellings}))
 	assert.Equal(t, given, header)
 }
 
@@ -57,7 +57,7 @@ func TestTheHostHeaderNamesOnlyAnUnusualPort(t *testing.T) {
 	for typed, want := range map[string]string{
 		"a.example:80": "a.example", "a.example:": "a.example", "a.example:0443": "a.example:443", "[2600::1]:80": "[2600::1]", "[2600::1]:81": "[2600::1]:81",
 	} {
-		assert.Contains(t, headLines(t.Context(), t, &Request{URL: "http://" + typed}), "Host: "+want)
+		assert.Contains(t, headLines(t, &Request{URL: "http://" + typed}), "Host: "+want)
 	}
 }
 

@@ -1,18 +1,20 @@
 package httpsend
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
+	"sync/atomic"
+
+	"github.com/outhook/outhook/delivery/internal/guard"
 )
 
 // EndpointTLS is an endpoint's own client certificate and private CA, in PEM.
-// Requests share a connection only if their EndpointTLS values are equal.
+// Requests share a connection only if they have the same endpoint and equal values.
 type EndpointTLS struct {
-	// Owner is unique to the endpoint, so that two endpoints never share a
-	// connection even if they have the same certificate.
-	Owner            string
 	Certificate, Key string
 	// RootCAs replace the usual authorities, or join them if KeepUsualCAs is set.
 	RootCAs      string
@@ -45,6 +47,73 @@ func baseTLS(given *tls.Config) *tls.Config {
 		cfg.CipherSuites = append(cfg.CipherSuites, olderCiphers...)
 	}
 	return cfg
+}
+
+// secure returns a new connection on which the handshake is done.
+//
+// Some servers ask for a client certificate only once they have seen the path.
+// Go can answer that in TLS 1.2 but not in 1.3. So if a server speaks 1.3 and has
+// not asked for the endpoint's certificate, it gets 1.2 where it allows that. The
+// choice is made before any request, so that none is refused or sent twice.
+func (c *Client) secure(ctx context.Context, to route, http1Only bool) (*tls.Conn, error) {
+	cfg, err := c.tlsFor(to, http1Only)
+	if err != nil {
+		return nil, err
+	}
+	if to.tls.Certificate == "" || cfg.MinVersion >= tls.VersionTLS13 {
+		return c.dialTLS(ctx, to.origin, cfg)
+	}
+
+	var asked atomic.Bool
+	present := cfg.GetClientCertificate
+	cfg.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked.Store(true)
+		return present(request)
+	}
+	stream, err := c.dialTLS(ctx, to.origin, cfg)
+	if err != nil || asked.Load() || stream.ConnectionState().Version < tls.VersionTLS13 {
+		return stream, err
+	}
+	_ = stream.Close()
+
+	older := cfg.Clone()
+	older.MaxVersion = tls.VersionTLS12
+	s, err := c.connect(ctx, to.origin)
+	if err != nil {
+		return nil, err
+	}
+	if stream, err := handshake(ctx, s, older); err == nil {
+		return stream, nil
+	}
+	return c.dialTLS(ctx, to.origin, cfg)
+}
+
+func (c *Client) dialTLS(ctx context.Context, origin guard.Origin, cfg *tls.Config) (*tls.Conn, error) {
+	s, err := c.connect(ctx, origin)
+	if err != nil {
+		return nil, err
+	}
+	return handshake(ctx, s, cfg)
+}
+
+// handshake starts TLS on conn, and closes conn if that fails. It runs on a
+// goroutine of its own, so that the worker does not keep its deep stack.
+func handshake(ctx context.Context, conn net.Conn, cfg *tls.Config) (*tls.Conn, error) {
+	secured := tls.Client(conn, cfg)
+	done := make(chan error)
+	go func() {
+		defer func() {
+			if p := recover(); p != nil { // cfg may have the application's callbacks
+				done <- SenderFault(fmt.Errorf("panic: %v", p))
+			}
+		}()
+		done <- secured.HandshakeContext(ctx)
+	}()
+	if err := <-done; err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("TLS handshake failed: %w", err)
+	}
+	return secured, nil
 }
 
 // tlsFor returns the settings for one connection.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,8 +30,8 @@ func askingForCertificates(s *httptest.Server) {
 	s.TLS = &tls.Config{ClientAuth: tls.RequestClientCert, ClientCAs: unrelated}
 }
 
-func (r *rig) as(ctx context.Context, e EndpointTLS) context.Context {
-	return WithOptions(ctx, Options{URL: r.server.URL, TLS: e})
+func (r *rig) postAs(ctx context.Context, e EndpointTLS) (*Response, error) {
+	return r.Send(ctx, &Request{URL: r.server.URL, TLS: e})
 }
 
 func TestEndpointsOnOneOriginPresentOnlyTheirOwnCertificates(t *testing.T) {
@@ -45,7 +45,7 @@ func TestEndpointsOnOneOriginPresentOnlyTheirOwnCertificates(t *testing.T) {
 		} {
 			senders.Go(func() {
 				for i := range 20 {
-					if resp, err := r.post(r.as(t.Context(), identity), r.server.URL); assert.NoError(t, err) {
+					if resp, err := r.postAs(t.Context(), identity); assert.NoError(t, err) {
 						assert.Equal(t, want, string(resp.Body))
 					}
 					if i%5 == 0 {
@@ -64,23 +64,52 @@ func TestAPrivateCAIsTrustedForItsEndpointAlone(t *testing.T) {
 		s.TLS = &tls.Config{Certificates: []tls.Certificate{private.TLS}}
 	})
 	stranger := testcert.New(t, "stranger").Certificate
-	_, err := r.post(r.as(t.Context(), EndpointTLS{RootCAs: stranger, KeepUsualCAs: true}), r.server.URL)
+	_, err := r.postAs(t.Context(), EndpointTLS{RootCAs: stranger, KeepUsualCAs: true})
 	require.NoError(t, err)
-	_, err = r.post(r.as(t.Context(), EndpointTLS{RootCAs: stranger}), r.server.URL)
+	_, err = r.postAs(t.Context(), EndpointTLS{RootCAs: stranger})
 	requireTransientSend(t, err, "unknown authority")
 
 	r.reconfigure(t, func(cfg *Config) { cfg.TLS.RootCAs = x509.NewCertPool() })
-	trusting := r.as(t.Context(), EndpointTLS{RootCAs: private.Certificate})
-	_, err = r.post(trusting, r.server.URL)
+	_, err = r.postAs(t.Context(), EndpointTLS{RootCAs: private.Certificate})
 	require.NoError(t, err)
 	_, err = r.post(t.Context(), r.server.URL)
 	requireTransientSend(t, err, "unknown authority")
-	_, err = r.post(trusting, r.urlAt("example.com"))
-	requireTransientSend(t, err, "unknown authority")
+	assert.ErrorAs(t, err, new(*tls.CertificateVerificationError))
 }
 
-func TestAPrintedContextShowsNoKey(t *testing.T) {
-	assert.NotContains(t, fmt.Sprintf("%v %#[1]v", WithOptions(t.Context(), Options{TLS: EndpointTLS{Key: "marker"}})), "marker")
+func TestTLS12IsUsedOnlyIfItIsTheOneWayLeftToBeAskedForTheCertificate(t *testing.T) {
+	pair := testcert.New(t, "a")
+	own := EndpointTLS{Certificate: pair.Certificate, Key: pair.Key}
+	for name, c := range map[string]struct {
+		server        *tls.Config
+		endpoint      EndpointTLS
+		oursMin, want uint16
+	}{
+		"not asked":                 {&tls.Config{}, own, 0, tls.VersionTLS12},
+		"asked in the handshake":    {&tls.Config{ClientAuth: tls.RequestClientCert}, own, 0, tls.VersionTLS13},
+		"no certificate":            {&tls.Config{}, EndpointTLS{}, 0, tls.VersionTLS13},
+		"the server has no 1.2":     {&tls.Config{MinVersion: tls.VersionTLS13}, own, 0, tls.VersionTLS13},
+		"the application wants 1.3": {&tls.Config{}, own, tls.VersionTLS13, tls.VersionTLS13},
+	} {
+		var requests atomic.Int64
+		r := newRig(t, overTLS, func(w http.ResponseWriter, req *http.Request) {
+			requests.Add(1)
+			_, _ = io.WriteString(w, tls.VersionName(req.TLS.Version))
+		}, func(s *httptest.Server) { s.TLS = c.server })
+		r.reconfigure(t, func(cfg *Config) { cfg.TLS.MinVersion = c.oursMin })
+		resp, err := r.postAs(t.Context(), c.endpoint)
+		require.NoError(t, err, name)
+		assert.Equal(t, tls.VersionName(c.want), string(resp.Body), name)
+		assert.EqualValues(t, 1, requests.Load(), name)
+	}
+}
+
+func TestAPanicInAHandshakeIsTheSendersFault(t *testing.T) {
+	r := newRig(t, overTLS, answerNoContent)
+	r.reconfigure(t, func(cfg *Config) { cfg.TLS.VerifyConnection = func(tls.ConnectionState) error { panic("oops") } })
+	_, err := r.post(t.Context(), r.server.URL)
+	require.ErrorContains(t, err, "oops")
+	assert.True(t, IsSenderFault(err))
 }
 
 func TestAServerWithOnlyAnOlderCipherIsReached(t *testing.T) {

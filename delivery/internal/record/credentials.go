@@ -31,10 +31,11 @@ type Retiring struct {
 
 // OAuth2 is an endpoint's registration with a token server.
 type OAuth2 struct {
-	TokenURL     string   `json:"token_url"`
-	ClientID     string   `json:"client_id"`
-	ClientSecret string   `json:"client_secret"`
-	Scopes       []string `json:"scopes,omitzero"`
+	TokenURL     string            `json:"token_url"`
+	ClientID     string            `json:"client_id"`
+	ClientSecret string            `json:"client_secret"`
+	Scopes       []string          `json:"scopes,omitzero"`
+	Params       map[string]string `json:"params,omitzero"`
 }
 
 // TLS is an endpoint's client certificate and private CA, in PEM.

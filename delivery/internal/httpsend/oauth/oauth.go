@@ -1,5 +1,9 @@
 // Package oauth gets and keeps the access tokens of endpoints that use the
 // client credentials grant of OAuth 2.0.
+//
+// A sender asks [Cache.Get] for a token, and tells [Token.Report] how the receiver
+// answered. A refused token is replaced, but ever more slowly while new ones do
+// not help, since some token servers charge for each.
 package oauth
 
 import (
@@ -10,8 +14,6 @@ import (
 	"maps"
 	"sync"
 	"time"
-
-	"golang.org/x/oauth2"
 )
 
 const (
@@ -19,7 +21,8 @@ const (
 	// of its life if that is later.
 	renewalMargin = 30 * time.Second
 
-	// longestLife bounds how long a token is kept, whatever its server says.
+	// longestLife bounds how long a token is kept and how long a Retry-After
+	// lasts, whatever the server says.
 	longestLife = 24 * time.Hour
 )
 
@@ -29,6 +32,7 @@ type Client struct {
 	Owner                string
 	TokenURL, ID, Secret string
 	Scopes               []string
+	Params               map[string]string
 }
 
 // fingerprint lets the cache tell clients apart without holding their secrets.
@@ -41,95 +45,159 @@ type Token struct {
 	// Value is the access token.
 	Value string
 
-	// done is closed once the other fields are final.
-	done    chan struct{}
-	err     error
-	renewAt time.Time
-	style   oauth2.AuthStyle
-	// abandoned means that the fetch ended with its caller's context, and so
-	// says nothing to the others that waited for it.
-	abandoned bool
-}
-
-// spent reports whether the fetch is over and has left nothing to use.
-func (t *Token) spent(now time.Time) bool {
-	select {
-	case <-t.done:
-		return t.err != nil || !now.Before(t.renewAt)
-	default:
-		return false
-	}
+	renewAt, expiresAt time.Time
+	account            *account
 }
 
 // A Cache keeps each client's latest token. The zero value is ready to use, and
 // it is safe for concurrent use.
 type Cache struct {
-	mu     sync.Mutex
-	tokens map[[sha256.Size]byte]*Token
-	// sweepAt is the size at which spent tokens are next dropped.
+	mu       sync.Mutex
+	accounts map[[sha256.Size]byte]*account
+	// sweepAt is the size at which idle accounts are next dropped.
 	sweepAt int
 }
 
-// Get returns a live token other than rejected, which may be nil. If it has to
-// fetch one, that fetch serves all who ask for the same client meanwhile, and
-// holds up nobody else. Its own errors never quote a secret or a URL.
-func (c *Cache) Get(ctx context.Context, client Client, rejected *Token, post PostFunc) (*Token, error) {
+// Get returns the token to send. If it has to fetch one, that fetch serves all
+// who ask for the same client meanwhile, and holds up nobody else. Its own errors
+// never quote a secret or a URL.
+func (c *Cache) Get(ctx context.Context, client Client, post PostFunc) (*Token, error) {
+	a := c.accountOf(client)
 	for {
-		t, mine := c.join(client, rejected)
+		f, mine := a.join()
 		if mine {
-			t.fetch(ctx, client, post)
-		} else {
-			select {
-			case <-t.done:
-			case <-ctx.Done():
-				return nil, ctx.Err()
-			}
+			a.run(ctx, f, client, post)
+		} else if err := f.await(ctx); err != nil {
+			return nil, err
 		}
-		if t.err == nil {
-			return t, nil
-		}
-		if mine || !t.abandoned {
-			return nil, t.err
+		if mine || !f.abandoned {
+			return f.token, f.err
 		}
 	}
 }
 
-// join returns the client's token, and whether the caller must fetch it.
-func (c *Cache) join(client Client, rejected *Token) (t *Token, mine bool) {
-	key, now := client.fingerprint(), time.Now()
+func (c *Cache) accountOf(client Client) *account {
+	key := client.fingerprint()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	latest := c.tokens[key]
-	if latest != nil && latest != rejected && !latest.spent(now) {
-		return latest, false
+	if a := c.accounts[key]; a != nil {
+		return a
 	}
-	t = &Token{done: make(chan struct{}), style: oauth2.AuthStyleInHeader}
-	if latest != nil {
-		t.style = latest.style
+	if c.accounts == nil {
+		c.accounts = map[[sha256.Size]byte]*account{}
 	}
-	if c.tokens == nil {
-		c.tokens = map[[sha256.Size]byte]*Token{}
+	if len(c.accounts) >= c.sweepAt {
+		maps.DeleteFunc(c.accounts, func(_ [sha256.Size]byte, a *account) bool { return a.idle() })
+		c.sweepAt = 2*len(c.accounts) + 64
 	}
-	if len(c.tokens) >= c.sweepAt {
-		maps.DeleteFunc(c.tokens, func(_ [sha256.Size]byte, t *Token) bool { return t.spent(now) })
-		c.sweepAt = 2*len(c.tokens) + 64
-	}
-	c.tokens[key] = t
-	return t, true
+	c.accounts[key] = &account{keepUntil: time.Now().Add(time.Minute)} // time to begin its first fetch
+	return c.accounts[key]
 }
 
-func (t *Token) fetch(ctx context.Context, client Client, post PostFunc) {
-	defer close(t.done)
-	t.err, t.abandoned = errors.New("the fetch did not finish"), true // in case post panics
+// An account is what this node knows of one client.
+type account struct {
+	mu    sync.Mutex
+	token *Token // nil until a fetch succeeds
+	style style
+	// fetching is the fetch that is under way, or nil.
+	fetching *fetch
+	// deferred is the refusal whose Retry-After the account last obeyed, or nil.
+	deferred  *refusal
+	renewals  renewals
+	keepUntil time.Time
+}
 
-	var token *oauth2.Token
-	token, t.style, t.err = fetchInEitherStyle(ctx, client, post, t.style)
-	if t.abandoned = ctx.Err() != nil; t.err != nil {
-		return
+// A fetch is one trip to the token server, or the stored result that stands for one.
+type fetch struct {
+	// done is closed once the other fields are final. It is nil for a stored result.
+	done  chan struct{}
+	token *Token
+	err   error
+	// abandoned means that the fetch ended with its caller's context, and so
+	// says nothing to the others that waited for it.
+	abandoned bool
+}
+
+func (f *fetch) await(ctx context.Context) error {
+	if f.done == nil {
+		return nil
 	}
-	life := longestLife
-	if !token.Expiry.IsZero() {
-		life = min(time.Until(token.Expiry), life)
+	select {
+	case <-f.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	t.Value, t.renewAt = token.AccessToken, time.Now().Add(life-min(renewalMargin, life/4))
+}
+
+// join returns the fetch that answers a caller, and whether the caller must run it.
+func (a *account) join() (f *fetch, mine bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	switch {
+	case a.fetching != nil:
+		return a.fetching, false
+	case a.token != nil && now.Before(a.token.renewAt) && !a.renewals.due(now):
+		return &fetch{token: a.token}, false
+	case a.deferred != nil && now.Before(a.deferred.retryAt):
+		token, err := a.whileDeferred(now)
+		return &fetch{token: token, err: err}, false
+	}
+	a.fetching = &fetch{done: make(chan struct{}), err: errors.New("the fetch did not finish"), abandoned: true}
+	return a.fetching, true
+}
+
+// whileDeferred makes do with the old token for as long as it may work.
+func (a *account) whileDeferred(now time.Time) (*Token, error) {
+	if a.token != nil && now.Before(a.token.expiresAt) && !a.renewals.refused {
+		return a.token, nil
+	}
+	return nil, a.deferred
+}
+
+func (a *account) run(ctx context.Context, f *fetch, client Client, post PostFunc) {
+	defer a.end(f) // even if post panics
+	g, err := requestInAnyStyle(ctx, client, post, a.style)
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	f.abandoned = err != nil && ctx.Err() != nil
+	switch r, _ := errors.AsType[*refusal](err); {
+	case err == nil:
+		a.keep(g, now)
+		f.token, f.err = a.token, nil
+	case r != nil && r.retryAt.After(now):
+		a.deferred = r
+		f.token, f.err = a.whileDeferred(now)
+	default:
+		f.err = err
+	}
+}
+
+func (a *account) end(f *fetch) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.fetching = nil
+	close(f.done)
+}
+
+func (a *account) keep(g grant, now time.Time) {
+	expiresAt := now.Add(g.life)
+	a.token = &Token{Value: g.token, renewAt: expiresAt.Add(-min(renewalMargin, g.life/4)), expiresAt: expiresAt, account: a}
+	a.renewals.renewed(now)
+	a.style = g.style
+	a.keepUntil = expiresAt
+	if g.style != basicEscaped { // it took refused requests to learn this
+		a.keepUntil = expiresAt.Add(longestLife)
+	}
+}
+
+// idle reports whether forgetting the account would lose nothing.
+func (a *account) idle() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	return a.fetching == nil && now.After(a.keepUntil) && (a.deferred == nil || now.After(a.deferred.retryAt))
 }

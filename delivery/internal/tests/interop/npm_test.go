@@ -3,6 +3,7 @@ package interop
 import (
 	"crypto/ed25519"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os/exec"
 	"path/filepath"
@@ -12,21 +13,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/contracts"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/memory"
 )
 
-// startNpmReceiver installs npm's standardwebhooks, and returns the URL of a receiver that uses it.
-func startNpmReceiver(t *testing.T) string {
+// startNpmReceiver installs a package from npm, and returns the URL of a script that uses it.
+func startNpmReceiver(t *testing.T, npmPackage, script string) string {
 	needProgram(t, "npm")
 	dir := t.TempDir()
-	out, err := exec.Command("npm", "install", "--prefix", dir, "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", "standardwebhooks@1.4.2").CombinedOutput()
+	out, err := exec.Command("npm", "install", "--prefix", dir, "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", npmPackage).CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	return "http://127.0.0.1:" + startNode(t, "receiver.js", "NODE_PATH="+filepath.Join(dir, "node_modules"))
+	return "http://127.0.0.1:" + startNode(t, script, "NODE_PATH="+filepath.Join(dir, "node_modules"))
 }
 
 func TestNpmsStandardWebhooks(t *testing.T) {
-	receiver := startNpmReceiver(t)
+	receiver := startNpmReceiver(t, "standardwebhooks@1.4.2", "receiver.js")
 	_, key, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
 	v2a, err := signing.NewAsymmetricSigner(key)
@@ -63,5 +65,52 @@ func TestNpmsStandardWebhooks(t *testing.T) {
 			assert.Equal(t, http.StatusUnauthorized, got.Status)
 			assert.Contains(t, string(got.Response), "No matching signature")
 		})
+	}
+}
+
+func TestNpmsSvixVerifiesTheSvixContractUnderEitherSetOfHeaders(t *testing.T) {
+	receiver := startNpmReceiver(t, "svix@1.99.1", "svix_receiver.js")
+	d := newDispatcher(t, memory.New(), contracts.Svix())
+	for _, prefix := range []string{"svix-", "webhook-"} {
+		known := signing.NewSecret()
+		spec := delivery.EndpointSpec{URL: receiver + "/?" + url.Values{"prefix": {prefix}, "secret": {known.Reveal()}}.Encode(), Secret: known}
+		event := awkwardEvent
+		event.Tenant = prefix
+		e := create(t, d.Tenant(prefix), spec)
+		assert.Equal(t, "<ñ>&", string(deliver(t, d, event).Response))
+
+		_, err := d.Tenant(prefix).RotateSecret(t.Context(), delivery.RotateRequest{EndpointID: e.ID})
+		require.NoError(t, err)
+		event.ID = "after-rotation"
+		assert.Equal(t, "<ñ>&", string(deliver(t, d, event).Response))
+
+		spec.Secret, event.Tenant = signing.NewSecret(), "stranger-"+prefix
+		create(t, d.Tenant(event.Tenant), spec)
+		assert.Contains(t, string(deliver(t, d, event).Response), "No matching signature")
+	}
+}
+
+func TestNodeVerifiesV2aWithThePublishedKeySet(t *testing.T) {
+	receiver := "http://127.0.0.1:" + startNode(t, "jwks_receiver.js")
+	public, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	other, _, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	v2a, err := signing.NewAsymmetricSigner(private)
+	require.NoError(t, err)
+	d := newDispatcher(t, memory.New(), delivery.Contract{Signers: []signing.Signer{v2a}})
+
+	for want, keys := range map[int][]ed25519.PublicKey{http.StatusOK: {other, public}, http.StatusUnauthorized: {other}} {
+		jwks, err := signing.JWKS(keys...)
+		require.NoError(t, err)
+		server := httptest.NewServer(jwks)
+		t.Cleanup(server.Close)
+		tenant := http.StatusText(want)
+		e := create(t, d.Tenant(tenant), delivery.EndpointSpec{URL: receiver})
+		_, err = d.Tenant(tenant).UpdateEndpoint(t.Context(), e.ID, delivery.EndpointUpdate{
+			URL: new(receiver + "/?" + url.Values{"id": {e.SigningID}, "jwks": {server.URL}}.Encode()),
+		})
+		require.NoError(t, err)
+		assert.Equal(t, want, deliver(t, d, delivery.Event{Tenant: tenant, Type: "a", Data: 1}).Status)
 	}
 }

@@ -3,6 +3,7 @@ package interop
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -172,4 +173,45 @@ func TestWithEncryptionOnNoCredentialIsInTheDatabaseFile(t *testing.T) {
 	for _, credential := range []string{spec.OAuth2.ClientSecret.Reveal(), *p.latest.Load(), strings.Split(pair.Key, "\n")[2]} {
 		assert.False(t, bytes.Contains(file, []byte(credential)))
 	}
+}
+
+// startAuth0Lookalike serves tokens as Auth0 documents it: only for an audience. Its
+// receiver is a gateway that answers 403 to every token but the one numbered live.
+func startAuth0Lookalike(t *testing.T, live *atomic.Int64) (spec delivery.EndpointSpec, issued *atomic.Int64) {
+	const audience = "https://api.acme.example/"
+	issued = new(atomic.Int64)
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		switch {
+		case req.URL.Path == "/hook":
+			if req.Header.Get("Authorization") != fmt.Sprint("Bearer token-", live.Load()) {
+				http.Error(w, "not a token for "+audience, http.StatusForbidden)
+			}
+		case req.PostFormValue("audience") != audience:
+			http.Error(w, `{"error":"access_denied"}`, http.StatusForbidden)
+		default:
+			_, _ = fmt.Fprintf(w, `{"access_token":"token-%d","expires_in":86400.0,"token_type":"Bearer"}`, issued.Add(1))
+		}
+	}))
+	t.Cleanup(s.Close)
+	return delivery.EndpointSpec{URL: s.URL + "/hook", OAuth2: delivery.OAuth2{
+		TokenURL: s.URL + "/oauth/token", ClientID: "id", ClientSecret: "secret", Params: map[string]string{"audience": audience},
+	}}, issued
+}
+
+func TestATokenForAnAudienceIsRenewedOn403UntilThatStopsHelping(t *testing.T) {
+	var live atomic.Int64
+	spec, issued := startAuth0Lookalike(t, &live)
+	d := newDispatcher(t, memory.New(), delivery.Contract{Probe: delivery.ProbeRule{Never: true}})
+	create(t, d.Tenant(""), spec)
+	for range 3 {
+		live.Add(1)
+		require.Empty(t, deliver(t, d, delivery.Event{Type: "a", Data: 1}).Error)
+	}
+
+	live.Store(0)
+	for range 20 {
+		got := deliver(t, d, delivery.Event{Type: "a", Data: 1})
+		require.Equal(t, "not a token for [redacted]\n", string(got.Response))
+	}
+	assert.LessOrEqual(t, issued.Load(), int64(5))
 }

@@ -89,6 +89,18 @@ func ExampleNewAsymmetricSigner() {
 	// Output: evt_1 <nil>
 }
 
+func ExampleJWKS() {
+	public, err := signing.ParseEd25519PublicKey(os.Getenv("WEBHOOK_PUBLIC_KEY"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	jwks, err := signing.JWKS(public)
+	if err != nil {
+		log.Fatal(err)
+	}
+	http.Handle("/.well-known/jwks.json", jwks)
+}
+
 func ExampleSecret() {
 	secret := signing.Secret("an old secret")
 	fmt.Println(secret)

@@ -71,7 +71,9 @@ func flap(r *rig) {
 
 func TestNoticesTellTheStoryOfAnEndpointOnce(t *testing.T) {
 	var in inbox
-	running(t, in.config(), func(t *testing.T, r *rig) {
+	cfg := in.config()
+	cfg.Contract.Retry = noJitter().Retry
+	running(t, cfg, func(t *testing.T, r *rig) {
 		r.answer(status(500))
 		r.create(delivery.EndpointSpec{})
 		r.sendIDs("a")

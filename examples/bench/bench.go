@@ -107,17 +107,21 @@ func (b *bench) trial(ctx context.Context, name string, t trial, db *database) (
 	return float64(size) / float64(t.Events), err
 }
 
-func spawn(ctx context.Context, t trial, db *database) (float64, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	spec, err := json.Marshal(t)
-	if err != nil {
-		return 0, err
-	}
+// command returns the process that runs a trial.
+func command(ctx context.Context, t trial) (*exec.Cmd, error) {
+	self, errSelf := os.Executable()
+	spec, errSpec := json.Marshal(t)
 	cmd := exec.CommandContext(ctx, self, "-trial", string(spec))
-	cmd.Env, cmd.Stderr = append(os.Environ(), databaseVariable+"="+db.location), os.Stderr
+	cmd.Stderr = os.Stderr
+	return cmd, errors.Join(errSelf, errSpec)
+}
+
+func spawn(ctx context.Context, t trial, db *database) (float64, error) {
+	cmd, err := command(ctx, t)
+	if err != nil {
+		return 0, err
+	}
+	cmd.Env = append(os.Environ(), databaseVariable+"="+db.location)
 	out, err := cmd.Output()
 	if err != nil {
 		return 0, err
@@ -128,11 +132,15 @@ func spawn(ctx context.Context, t trial, db *database) (float64, error) {
 // rows formats a measure's part of the table.
 func (m measure) rows(values [][]float64) (rows []string) {
 	first := len(m.contenders) - m.baselines
-	var baseline float64
+	var baselines []float64
 	for _, v := range values[first:] {
 		if len(v) > 0 {
-			baseline = max(baseline, median(v))
+			baselines = append(baselines, median(v))
 		}
+	}
+	best := slices.Max[[]float64]
+	if m.unit != rate {
+		best = slices.Min[[]float64]
 	}
 	for i, v := range values {
 		if len(v) == 0 {
@@ -145,8 +153,8 @@ func (m measure) rows(values [][]float64) (rows []string) {
 		if len(v) > 1 {
 			spread = number(slices.Min(v)) + "–" + number(slices.Max(v))
 		}
-		if i < first && baseline > 0 {
-			ratio = fmt.Sprintf("%.2f", median(v)/baseline)
+		if i < first && len(baselines) > 0 {
+			ratio = fmt.Sprintf("%.2f", median(v)/best(baselines))
 		}
 		rows = append(rows, fmt.Sprintf("| %s | %s | %s | %s | %s |", name, m.contenders[i].name, number(median(v)), spread, ratio))
 	}

@@ -44,7 +44,7 @@ func openGoqite(ctx context.Context, t *trial, r *receiver) (system, error) {
 		return nil, err
 	}
 	s := &goqiteSystem{trial: t, db: db, queue: goqite.New(goqite.NewOpts{DB: db, Name: "webhooks"}), stop: func() {}}
-	s.runner = jobs.NewRunner(jobs.NewRunnerOpts{Queue: s.queue, Limit: 64, PollInterval: time.Millisecond})
+	s.runner = jobs.NewRunner(jobs.NewRunnerOpts{Queue: s.queue, Limit: t.Workers, PollInterval: time.Millisecond})
 	p := newPoster(r)
 	s.runner.Register("webhook", func(ctx context.Context, body []byte) error { return p.post(ctx, 1, body) })
 	return s, nil

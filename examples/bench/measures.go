@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -14,7 +15,7 @@ type measure struct {
 	name, unit string
 	contenders []contender
 	// baselines is how many of the contenders, at the end, the others are
-	// divided by. Of several, the highest counts.
+	// divided by. Of several, the best counts.
 	baselines int
 	// once is for runs too long to repeat.
 	once bool
@@ -46,10 +47,25 @@ func (t trial) away(distance time.Duration) trial {
 	return t.with(func(t *trial) { t.Relayed, t.Distance = true, distance })
 }
 
-func versus(name, unit string, t trial, peers ...string) measure {
-	m := measure{name: name, unit: unit, contenders: []contender{{outhook, t}}, baselines: len(peers)}
-	for _, peer := range peers {
-		m.contenders = append(m.contenders, contender{peer, t.with(func(t *trial) { t.System = peer })})
+// A peer is another system, and the numbers of workers to try it with. Its best counts.
+type peer struct {
+	system  string
+	workers []int
+}
+
+func withWorkers(system string, workers ...int) peer { return peer{system, workers} }
+
+func versus(name, unit string, t trial, peers ...peer) measure {
+	m := measure{name: name, unit: unit, contenders: []contender{{outhook, t}}}
+	for _, p := range peers {
+		for _, workers := range p.workers {
+			c := contender{p.system, t.with(func(t *trial) { t.System, t.Workers = p.system, workers })}
+			if len(p.workers) > 1 {
+				c.name = fmt.Sprintf("%s, %d workers", p.system, workers)
+			}
+			m.contenders = append(m.contenders, c)
+			m.baselines++
+		}
 	}
 	return m
 }
@@ -66,8 +82,8 @@ func measures() []measure {
 // realConditions have receivers that take a while, or a database that is some way off.
 func realConditions() []measure {
 	return []measure{
-		versus("postgres realistic", rate, realistic(onPostgres), riverQueue),
-		versus("sqlite realistic", rate, realistic(onSQLite), riverQueue),
+		versus("postgres realistic", rate, realistic(onPostgres), withWorkers(riverQueue, 2000, 4000, 8000)),
+		versus("sqlite realistic", rate, realistic(onSQLite), withWorkers(riverQueue, 2000, 4000, 8000)),
 		against("sqlite realistic against instant", rate,
 			contender{"200 ms receivers", realistic(onSQLite)},
 			contender{"instant receivers", realistic(onSQLite).with(func(t *trial) { t.Delay = 0 })}),
@@ -82,12 +98,12 @@ func realConditions() []measure {
 
 func peers() []measure {
 	return []measure{
-		versus("sqlite end to end", rate, standard(onSQLite, endToEnd), riverQueue, goqiteQueue),
-		versus("sqlite enqueue", rate, standard(onSQLite, enqueueOnly), riverQueue),
-		versus("sqlite drain", rate, standard(onSQLite, drain).times(50_000), ceiling),
-		versus("sqlite single producer", rate, standard(onSQLite, enqueueOnly).times(5000).with(func(t *trial) { t.Producers = 1 }), riverQueue),
-		versus("sqlite idle p99 latency", "ms", standard(onSQLite, latency).times(500), riverQueue),
-		versus("postgres end to end", rate, standard(onPostgres, endToEnd), riverQueue),
+		versus("sqlite end to end", rate, standard(onSQLite, endToEnd), withWorkers(riverQueue, 100, 500, 2000), withWorkers(goqiteQueue, 16, 64)),
+		versus("sqlite enqueue", rate, standard(onSQLite, enqueueOnly), withWorkers(riverQueue, 500)),
+		versus("sqlite drain", rate, standard(onSQLite, drain).times(50_000), withWorkers(ceiling, 64)),
+		versus("sqlite single producer", rate, standard(onSQLite, enqueueOnly).times(5000).with(func(t *trial) { t.Producers = 1 }), withWorkers(riverQueue, 500)),
+		versus("sqlite idle p99 latency", "ms", standard(onSQLite, latency).times(500), withWorkers(riverQueue, 500)),
+		versus("postgres end to end", rate, standard(onPostgres, endToEnd), withWorkers(riverQueue, 100, 500, 2000)),
 	}
 }
 
@@ -145,6 +161,9 @@ func storedBytesOn(store string) measure {
 func servers() []measure {
 	postgres := standard(onPostgres, endToEnd)
 	return []measure{
+		{name: "postgres WAL", unit: "bytes a drained delivery", once: true, contenders: []contender{
+			{"realistic", realistic(onPostgres).with(func(t *trial) { t.Mode = walBytes })},
+		}},
 		against("postgres nodes", rate, contender{"three nodes", postgres.with(func(t *trial) { t.Nodes = 3 })}, contender{"one node", postgres}),
 		against("postgres old snapshot", rate,
 			contender{"held throughout", postgres.times(100_000).with(func(t *trial) { t.Neighbour = oldSnapshot })},

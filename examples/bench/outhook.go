@@ -5,12 +5,13 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"os"
 	"slices"
@@ -77,8 +78,14 @@ func (s *outhookSystem) addNode(ctx context.Context, r *receiver) (err error) {
 		return err
 	}
 	cfg := delivery.Config{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Logger: quiet, Retention: s.trial.Retention}
-	if trusting, ok := r.Client().Transport.(*http.Transport); ok && s.trial.TLS {
-		if cfg.Transport, err = delivery.NewHTTPTransport(delivery.HTTPConfig{AllowNetworks: cfg.AllowNetworks, TLS: trusting.TLSClientConfig}); err != nil {
+	if s.trial.TLS {
+		certificate, err := x509.ParseCertificate(r.Certificate)
+		if err != nil {
+			return err
+		}
+		trusting := &tls.Config{RootCAs: x509.NewCertPool()}
+		trusting.RootCAs.AddCert(certificate)
+		if cfg.Transport, err = delivery.NewHTTPTransport(delivery.HTTPConfig{AllowNetworks: cfg.AllowNetworks, TLS: trusting}); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ type poster struct {
 func newPoster(r *receiver) *poster {
 	return &poster{
 		url:     r.URL + "/hooks",
-		client:  &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2000}},
+		client:  &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}},
 		secrets: []signing.Secret{signing.NewSecret()},
 	}
 }
@@ -59,7 +59,7 @@ type noStorage struct {
 func (s *noStorage) enqueue(context.Context, int) error { return errors.ErrUnsupported }
 
 func (s *noStorage) start(ctx context.Context) error {
-	return inParallel(s.trial.Producers, s.trial.Events, func(n int) error { return s.poster.post(ctx, int64(n), s.trial.payload(n)) })
+	return inParallel(s.trial.Workers, s.trial.Events, func(n int) error { return s.poster.post(ctx, int64(n), s.trial.payload(n)) })
 }
 
 func (s *noStorage) finish(context.Context) error { return nil }

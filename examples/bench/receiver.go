@@ -5,10 +5,13 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -29,9 +32,16 @@ func (t *trial) payload(n int) []byte {
 	return append(b, `"}`...)
 }
 
+// address is how to reach a receiver. Certificate is its own, if it uses TLS.
+type address struct {
+	URL         string
+	Certificate []byte
+}
+
 // receiver answers 204, and knows when every event has reached every endpoint.
 type receiver struct {
-	*httptest.Server
+	address
+	close    func()
 	trial    *trial
 	counts   []atomic.Int32
 	complete atomic.Int64
@@ -40,14 +50,60 @@ type receiver struct {
 	arrivals chan time.Time
 }
 
-func newReceiver(t *trial) *receiver {
+// startReceiver starts a trial's receiver: in a process of its own if memory is measured.
+func startReceiver(ctx context.Context, t *trial) (*receiver, error) {
 	r := &receiver{trial: t, counts: make([]atomic.Int32, t.Events), all: make(chan struct{}), arrivals: make(chan time.Time, 1)}
-	if t.TLS {
-		r.Server = httptest.NewTLSServer(r)
-	} else {
-		r.Server = httptest.NewServer(r)
+	if t.Mode == memory {
+		return r, r.startApart(ctx)
 	}
-	return r
+	server := httptest.NewUnstartedServer(r)
+	if t.TLS {
+		server.StartTLS()
+		r.Certificate = server.Certificate().Raw
+	} else {
+		server.Start()
+	}
+	r.URL, r.close = server.URL, server.Close
+	return r, nil
+}
+
+// startApart starts a process that writes its address, writes a number once every event has
+// arrived, and ends when its input is closed.
+func (r *receiver) startApart(ctx context.Context) error {
+	cmd, err := command(ctx, r.trial.with(func(t *trial) { t.Mode = receive }))
+	if err != nil {
+		return err
+	}
+	in, errIn := cmd.StdinPipe()
+	out, errOut := cmd.StdoutPipe()
+	if err := errors.Join(errIn, errOut, cmd.Start()); err != nil {
+		return err
+	}
+	r.close = func() { _, _ = in.Close(), cmd.Wait() }
+	lines := json.NewDecoder(out)
+	if err := lines.Decode(&r.address); err != nil {
+		return err
+	}
+	go func() {
+		if lines.Decode(new(int)) == nil {
+			close(r.all)
+		}
+	}()
+	return nil
+}
+
+// receiveApart is that process.
+func (t *trial) receiveApart(ctx context.Context) error {
+	r, err := startReceiver(ctx, t)
+	if err != nil {
+		return err
+	}
+	lines := json.NewEncoder(os.Stdout)
+	if err := errors.Join(lines.Encode(r.address), r.waitForAll(ctx), lines.Encode(t.Events)); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, os.Stdin)
+	return err
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {

@@ -32,11 +32,7 @@ func openRiverOnSQLite(ctx context.Context, t *trial, r *receiver) (system, erro
 	if err != nil {
 		return nil, err
 	}
-	workers := 500
-	if t.Delay > 0 {
-		workers = 2000
-	}
-	return openRiver(ctx, t, r, riversqlite.New(db), workers)
+	return openRiver(ctx, t, r, riversqlite.New(db))
 }
 
 func openRiverOnPostgres(ctx context.Context, t *trial, r *receiver) (system, error) {
@@ -49,7 +45,7 @@ func openRiverOnPostgres(ctx context.Context, t *trial, r *receiver) (system, er
 	if err != nil {
 		return nil, err
 	}
-	return openRiver(ctx, t, r, riverpgxv5.New(pool), 2000)
+	return openRiver(ctx, t, r, riverpgxv5.New(pool))
 }
 
 // webhookArgs holds the payload as text, since jsonb would rewrite its bytes.
@@ -66,7 +62,7 @@ type riverSystem[Tx any] struct {
 	started bool
 }
 
-func openRiver[Tx any](ctx context.Context, t *trial, r *receiver, driver riverdriver.Driver[Tx], maxWorkers int) (system, error) {
+func openRiver[Tx any](ctx context.Context, t *trial, r *receiver, driver riverdriver.Driver[Tx]) (system, error) {
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
 	if err != nil {
 		return nil, err
@@ -79,7 +75,7 @@ func openRiver[Tx any](ctx context.Context, t *trial, r *receiver, driver riverd
 		return p.post(ctx, job.ID, []byte(job.Args.Payload))
 	}))
 	client, err := river.NewClient(driver, &river.Config{
-		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: maxWorkers}},
+		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: t.Workers}},
 		FetchCooldown:     time.Millisecond,
 		FetchPollInterval: time.Millisecond,
 		Workers:           workers,

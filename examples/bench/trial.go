@@ -26,12 +26,14 @@ const (
 
 // The values of a trial's Mode, which says what it does and what it reports.
 const (
-	endToEnd, enqueueOnly, drain = "end to end", "enqueue", "drain" // a rate
-	memory, roundTrips           = "memory", "round trips"          // of a drain
-	storedBytes                  = "stored bytes"                   // of a run from end to end
+	endToEnd, enqueueOnly, drain = "end to end", "enqueue", "drain"     // a rate
+	memory, roundTrips, walBytes = "memory", "round trips", "WAL bytes" // of a drain
+	storedBytes                  = "stored bytes"                       // of a run from end to end
 	// These send one event at a time.
 	latency, medianDelay, enqueueTime = "latency", "median delay", "enqueue time"
 	fill, idle, findByLabel           = "fill", "idle", "find by label"
+	// receive is the process of a receiver that runs apart.
+	receive = "receive"
 )
 
 // trial is one run of one contender.
@@ -42,6 +44,8 @@ type trial struct {
 	Tenants, FanOut int
 	Bytes           int
 	Nodes           int
+	// Workers is how many jobs a peer runs at a time.
+	Workers int
 	// TLS and Delay describe the receiver.
 	TLS   bool
 	Delay time.Duration
@@ -66,7 +70,7 @@ type trial struct {
 
 // drains reports whether the trial begins with a full queue.
 func (t *trial) drains() bool {
-	return t.Mode == drain || t.Mode == memory || t.Mode == roundTrips || t.Mode == findByLabel
+	return t.Mode == drain || t.Mode == memory || t.Mode == roundTrips || t.Mode == walBytes || t.Mode == findByLabel
 }
 
 // system is a contender that is ready to take events.
@@ -98,8 +102,14 @@ func (t *trial) open(ctx context.Context, r *receiver) (system, error) {
 func (t *trial) run(ctx context.Context) (value float64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
-	r := newReceiver(t)
-	defer r.Close()
+	if t.Mode == receive {
+		return 0, t.receiveApart(ctx)
+	}
+	r, err := startReceiver(ctx, t)
+	if err != nil {
+		return 0, err
+	}
+	defer r.close()
 	var network *relay
 	if t.Relayed && t.Mode != fill {
 		if network, t.Database, err = startRelay(t.Database, t.Distance); err != nil {
@@ -137,6 +147,8 @@ func (t *trial) run(ctx context.Context) (value float64, err error) {
 		before := network.roundTrips.Load()
 		_, err := t.rate(ctx, s, r)
 		return float64(network.roundTrips.Load()-before) / float64(t.Events), err
+	case walBytes:
+		return t.walPerEvent(ctx, s, r)
 	case memory:
 		_, err := t.rate(ctx, s, r)
 		return peakMegabytes(), err

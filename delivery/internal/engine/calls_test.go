@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -332,5 +333,66 @@ func TestResultsForAnErasedTenantAreDropped(t *testing.T) {
 		began := time.Now()
 		stop()
 		assert.Less(t, time.Since(began), 2*time.Second)
+	})
+}
+
+func TestNodesShareTheEndpointsAndServeTheShareOfOneThatStalls(t *testing.T) {
+	inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {
+		crowd := w.crowd(60, 1, 0, takes(time.Millisecond, 200))
+		var stalled atomic.Bool
+		var visits atomic.Int64
+		w.store.intercept(func(_ context.Context, targets []store.Target) error {
+			visits.Add(int64(len(targets)))
+			return nil
+		})
+		stalling := &basicStore{Store: w.store}
+		stalling.intercept(func(ctx context.Context, _ []store.Target) error {
+			for stalled.Load() && ctx.Err() == nil {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		third, err := delivery.New(stalling, delivery.Config{Transport: w, Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		for _, node := range []*delivery.Dispatcher{w.node(delivery.Config{}), w.node(delivery.Config{}), third} {
+			w.run(node)
+		}
+		pass(5 * time.Second)
+		load := func() (longestWait time.Duration) {
+			for range 100 {
+				for _, r := range crowd {
+					w.enqueueFor(r, 1)
+				}
+				pass(50 * time.Millisecond)
+			}
+			pass(2 * time.Second)
+			for _, r := range crowd {
+				longestWait = max(longestWait, slices.Max(w.seen(r).waits))
+			}
+			return longestWait
+		}
+		assert.LessOrEqual(t, load(), 250*time.Millisecond)
+		assert.Less(t, int(visits.Load()), 60*(2*21+2*2*6), "its own node claims and saves at each poll, and the others each second")
+
+		stalled.Store(true)
+		assert.Less(t, load(), 1500*time.Millisecond)
+		stalled.Store(false)
+		for _, r := range crowd {
+			assert.Equal(t, 200, w.seen(r).done)
+		}
+	})
+}
+
+func TestAQuietTenantsEventWaitsForNoPollAndNoSharedCall(t *testing.T) {
+	inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {
+		w.crowd(1, 300, 30, takes(time.Millisecond, 200))
+		quiet := w.endpoint("quiet", delivery.EndpointSpec{}, takes(time.Millisecond, 200))
+		w.store.intercept(func(_ context.Context, targets []store.Target) error {
+			time.Sleep(time.Duration(len(targets)) * 10 * time.Millisecond)
+			return nil
+		})
+		w.run(w.app)
+		pass(123 * time.Millisecond)
+		assert.LessOrEqual(t, w.trickle(quiet, 3*time.Second), 10*time.Millisecond)
 	})
 }

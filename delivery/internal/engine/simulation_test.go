@@ -2,10 +2,12 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +34,7 @@ type simulation struct {
 	*world
 	rand    *rand.Rand
 	workers int
+	nodes   []*delivery.Dispatcher
 	caps    map[*receiver]int
 	rates   map[*receiver]float64
 }
@@ -136,6 +139,7 @@ func (s *simulation) run() {
 	for range 1 + s.rand.IntN(3) {
 		weighed := &scale{Transport: s.world}
 		node := s.node(delivery.Config{Workers: s.workers, Transport: weighed, Hooks: []delivery.Hooks{slowHook}})
+		s.nodes = append(s.nodes, node)
 		scales, stops = append(scales, weighed), append(stops, s.world.run(node))
 	}
 	pass(learning)
@@ -143,7 +147,7 @@ func (s *simulation) run() {
 		healthy := s.endpoint(fmt.Sprint("healthy-", i), delivery.EndpointSpec{}, takes(s.upTo(700*time.Millisecond), 200))
 		assert.LessOrEqual(s.t, s.trickle(healthy, 20*time.Second), promisedWait)
 	}
-	pass(learning)
+	s.rideOutAnOutage()
 	for _, stop := range stops {
 		stop()
 	}
@@ -162,4 +166,48 @@ func (s *simulation) run() {
 			}
 		}
 	}
+}
+
+// outages are the ways in which the sender's own side fails.
+var outages = []func(context.Context) error{
+	func(context.Context) error { return &net.DNSError{Err: "server misbehaving", IsTemporary: true} },
+	func(context.Context) error { return delivery.SenderFault(errors.New("the proxy is down")) },
+	func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	},
+}
+
+// rideOutAnOutage cuts the sender off for long enough to disable any strict endpoint. None
+// that is healthy may suffer by it, and one that is dead is disabled soon after.
+func (s *simulation) rideOutAnOutage() {
+	var healthy []*receiver
+	for i := range 4 {
+		healthy = append(healthy, s.endpoint(fmt.Sprint("strict-", i), delivery.EndpointSpec{Contract: "strict"}, takes(time.Millisecond, 200)))
+	}
+	dead := s.endpoint("dead", delivery.EndpointSpec{Contract: "strict"}, takes(forEver, 200))
+	sent := 0
+	keepSending := func(d time.Duration, to ...*receiver) {
+		for end := time.Now().Add(d); time.Now().Before(end); sent++ {
+			for _, r := range to {
+				s.enqueueFor(r, 1)
+			}
+			pass(5 * time.Second)
+		}
+	}
+	keepSending(10*time.Second, healthy...)
+	s.setOutage(outages[s.rand.IntN(len(outages))])
+	keepSending(learning, healthy...)
+	assert.Error(s.t, s.nodes[0].Health())
+	s.setOutage(nil)
+	keepSending(3*time.Minute, append(healthy, dead)...)
+
+	for _, r := range healthy {
+		stats, err := s.app.Tenant(r.key.Tenant).Stats(s.t.Context())
+		require.NoError(s.t, err)
+		assert.Equal(s.t, delivery.Stats{Succeeded: sent}, stats, r.key.Tenant)
+	}
+	e, err := s.app.Tenant("dead").Endpoint(s.t.Context(), dead.key.ID)
+	require.NoError(s.t, err)
+	assert.False(s.t, e.Active, "the dead endpoint")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/memory"
 )
@@ -35,6 +36,8 @@ type world struct {
 
 	mu        sync.Mutex
 	receivers map[store.Key]*receiver
+	// outage, if it is set, is what every request gets in place of reaching its receiver.
+	outage func(context.Context) error
 }
 
 // receiver is one endpoint's server. The world's lock covers what it has seen.
@@ -70,6 +73,7 @@ func (w *world) node(cfg delivery.Config) *delivery.Dispatcher {
 	if cfg.Transport == nil {
 		cfg.Transport = w
 	}
+	cfg.Contracts = map[string]delivery.Contract{"strict": strict}
 	d, err := delivery.New(w.store, cfg)
 	require.NoError(w.t, err)
 	return d
@@ -87,6 +91,10 @@ func (w *world) run(d *delivery.Dispatcher) (stop func()) {
 
 func (w *world) Send(ctx context.Context, req *delivery.Request) (*delivery.Response, error) {
 	w.mu.Lock()
+	if outage := w.outage; outage != nil {
+		w.mu.Unlock()
+		return nil, outage(ctx)
+	}
 	r := w.receivers[store.Key{Tenant: req.Tenant, ID: req.EndpointID}]
 	r.inFlight++
 	r.peak, r.starts = max(r.peak, r.inFlight), append(r.starts, time.Now())
@@ -115,7 +123,7 @@ func (w *world) seen(r *receiver) receiver {
 }
 
 func (w *world) endpoint(tenant string, spec delivery.EndpointSpec, answer func(*delivery.Request) (time.Duration, int)) *receiver {
-	spec.URL = "https://receiver.example/"
+	spec.URL = fmt.Sprintf("https://receiver%d.example/", len(w.receivers))
 	e, err := w.app.Tenant(tenant).CreateEndpoint(w.t.Context(), spec)
 	require.NoError(w.t, err)
 	r := &receiver{key: store.Key{Tenant: tenant, ID: e.ID}, answer: answer}
@@ -165,9 +173,8 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// basicStore knows only the first release's contract, as a third party's may: it has
-// no optional interface, and ignores the fields that it may ignore. A test can come
-// between it and the engine.
+// basicStore has no optional interface, and ignores the fields that it may ignore, as a
+// third party's may. A test can come between it and the engine.
 type basicStore struct {
 	store.Store
 
@@ -222,4 +229,16 @@ func (s *basicStore) takeCalls() (polls, updates int) {
 
 func names(targets []store.Target, r *receiver) bool {
 	return slices.ContainsFunc(targets, func(t store.Target) bool { return t.Key == r.key })
+}
+
+// strict gives a delivery two attempts, and disables an endpoint within a minute.
+var strict = delivery.Contract{
+	Retry:   retrypolicy.Policy{MaxAttempts: 2, BaseWait: 5 * time.Second},
+	Disable: delivery.DisableRule{Failures: 5, After: 30 * time.Second},
+}
+
+func (w *world) setOutage(outage func(context.Context) error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.outage = outage
 }

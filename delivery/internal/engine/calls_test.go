@@ -251,6 +251,9 @@ type slowPolls struct {
 }
 
 func (s *slowPolls) Ready(ctx context.Context, q store.ReadyQuery) (store.ReadyResult, error) {
+	if q.Limit == 1 {
+		return s.Store.Ready(ctx, q) // it only reads the clock
+	}
 	select {
 	case <-time.After(s.next):
 		s.next = s.later
@@ -340,21 +343,25 @@ func TestNodesShareTheEndpointsAndServeTheShareOfOneThatStalls(t *testing.T) {
 	inWorld(t, delivery.Config{}, func(t *testing.T, w *world) {
 		crowd := w.crowd(60, 1, 0, takes(time.Millisecond, 200))
 		var stalled atomic.Bool
-		var visits atomic.Int64
-		w.store.intercept(func(_ context.Context, targets []store.Target) error {
-			visits.Add(int64(len(targets)))
-			return nil
-		})
-		stalling := &basicStore{Store: w.store}
-		stalling.intercept(func(ctx context.Context, _ []store.Target) error {
-			for stalled.Load() && ctx.Err() == nil {
-				time.Sleep(time.Second)
-			}
-			return nil
-		})
-		third, err := delivery.New(stalling, delivery.Config{Transport: w, Logger: slog.New(slog.DiscardHandler)})
-		require.NoError(t, err)
-		for _, node := range []*delivery.Dispatcher{w.node(delivery.Config{}), w.node(delivery.Config{}), third} {
+		var mu sync.Mutex
+		visits := map[store.Key][3]int{}
+		for i := range 3 {
+			own := &basicStore{Store: w.store}
+			own.intercept(func(_ context.Context, targets []store.Target) error {
+				for i == 0 && stalled.Load() {
+					time.Sleep(time.Second)
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				for _, target := range targets {
+					counts := visits[target.Key]
+					counts[i]++
+					visits[target.Key] = counts
+				}
+				return nil
+			})
+			node, err := delivery.New(own, delivery.Config{Transport: w, Logger: slog.New(slog.DiscardHandler)})
+			require.NoError(t, err)
 			w.run(node)
 		}
 		pass(5 * time.Second)
@@ -372,7 +379,11 @@ func TestNodesShareTheEndpointsAndServeTheShareOfOneThatStalls(t *testing.T) {
 			return longestWait
 		}
 		assert.LessOrEqual(t, load(), 250*time.Millisecond)
-		assert.Less(t, int(visits.Load()), 60*(2*21+2*2*6), "its own node claims and saves at each poll, and the others each second")
+		for _, counts := range visits {
+			slices.Sort(counts[:])
+			assert.LessOrEqual(t, counts[1], 12, "the other nodes claim and save once a second at most")
+			assert.GreaterOrEqual(t, counts[2], 20, "its own node comes at each poll")
+		}
 
 		stalled.Store(true)
 		assert.Less(t, load(), 1500*time.Millisecond)

@@ -282,3 +282,16 @@ func ExampleInputError_code() {
 	}
 	// Output: URL url_plain_http
 }
+
+func ExampleTenant_As() {
+	ctx := context.Background()
+	d := printing(ctx)
+
+	staff := d.Tenant("acme").As("dana@example.com")
+	if err := staff.PauseEndpoint(ctx, "billing"); err != nil {
+		log.Fatal(err)
+	}
+	changes := must(d.Tenant("acme").Changes(ctx, delivery.ChangeQuery{EndpointID: "billing"}))
+	fmt.Println(changes.Items[0].Actor, changes.Items[0].Kind)
+	// Output: dana@example.com paused
+}

@@ -179,7 +179,8 @@ type BacklogsResult struct {
 }
 
 // Backlog is an endpoint and the earliest DueAt of its eligible deliveries. That may
-// be too early for an endpoint that Ready may list too early.
+// be too early for an endpoint that Ready may list too early. A lease whose delivery was
+// erased may hold its key here until the endpoint's next Update.
 type Backlog struct {
 	Key
 	DueAt time.Time

@@ -76,16 +76,7 @@ func finishVersion2(t *testing.T, s delivery.Store, memory []byte) {
 		"succeeded": "succeeded 1", "replayed": "succeeded 1", "in-flight": "succeeded 2", "pending": "succeeded 1",
 		"order-1": "succeeded 2", "order-2": "succeeded 1", "delayed": "pending 0", "gone": "dead 1",
 	}, outcomes(t, acme))
-	var ordered []string
-	for _, req := range sent.Requests() {
-		if body, ok := was.Bodies[req.DeliveryID]; ok {
-			assert.Equal(t, string(body), string(req.Body), "a retry has the body that version 2 sent")
-		}
-		if req.OrderingKey != "" {
-			ordered = append(ordered, req.EventID)
-		}
-	}
-	assert.Equal(t, []string{"order-1", "order-2"}, ordered)
+	assert.Equal(t, []string{"order-1", "order-2"}, checkRetries(t, sent.Requests(), was.remembered))
 	require.NotEmpty(t, was.Notices)
 	require.Len(t, notices, len(was.Notices))
 	for _, want := range was.Notices {
@@ -94,6 +85,21 @@ func finishVersion2(t *testing.T, s delivery.Store, memory []byte) {
 
 	assert.Equal(t, 1, must(acme.EraseEvents(ctx, delivery.EventSelector{Labels: map[string]string{"event": "delayed"}})))
 	assert.NotContains(t, outcomes(t, acme), "delayed")
+	require.NoError(t, acme.UnblockEndpoint(ctx, "blocked"))
+	assert.True(t, must(acme.Endpoint(ctx, "blocked")).Active)
+}
+
+// checkRetries returns the events of the requests that have an ordering key.
+func checkRetries(t *testing.T, requests []delivery.Request, was remembered) (ordered []string) {
+	for _, req := range requests {
+		if body, ok := was.Bodies[req.DeliveryID]; ok {
+			assert.Equal(t, string(body), string(req.Body), "a retry has the body that was first sent")
+		}
+		if req.OrderingKey != "" {
+			ordered = append(ordered, req.EventID)
+		}
+	}
+	return ordered
 }
 
 func checkVersion2Endpoints(t *testing.T, acme *delivery.Tenant, was remembered2) {
@@ -110,4 +116,5 @@ func checkVersion2Endpoints(t *testing.T, acme *delivery.Tenant, was remembered2
 	assert.True(t, byID["unverified"].Unverified)
 	assert.True(t, byID["blocked"].Blocked)
 	assert.False(t, byID["gone"].Active)
+	assert.Equal(t, 410, byID["gone"].DisabledStatus)
 }

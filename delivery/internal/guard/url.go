@@ -62,8 +62,11 @@ func ParseForm(raw string) (*url.URL, error) {
 		return nil, err
 	}
 	scheme, rest, ok := strings.Cut(raw, "://")
-	if scheme = strings.ToLower(scheme); !ok || scheme != "https" && scheme != "http" {
-		return nil, inputcode.New(inputcode.URLScheme, "the URL must start with a scheme, and the scheme must be https:// or http://")
+	switch scheme = strings.ToLower(scheme); {
+	case !ok || scheme == "" || strings.ContainsAny(scheme, "/?"):
+		return nil, inputcode.New(inputcode.URLScheme, "the URL must start with a scheme, which is https:// or http://")
+	case scheme != "https" && scheme != "http":
+		return nil, inputcode.New(inputcode.URLOtherScheme, "the URL's scheme must be https:// or http://")
 	}
 	authority, target := rest, ""
 	if i := strings.IndexAny(rest, "/?"); i >= 0 {

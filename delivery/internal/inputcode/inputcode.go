@@ -57,6 +57,7 @@ var (
 	URLMalformed   = declare("url_malformed")
 	URLTooLong     = declare("url_too_long")
 	URLScheme      = declare("url_scheme")
+	URLOtherScheme = declare("url_other_scheme") // neither https nor http
 	URLPlainHTTP   = declare("url_plain_http")
 	URLNotPublic   = declare("url_not_public")
 	URLHost        = declare("url_host")

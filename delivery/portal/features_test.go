@@ -15,6 +15,7 @@ import (
 	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/delivery/internal/ui"
+	"github.com/outhook/outhook/delivery/internal/web"
 )
 
 // opened returns what the edit form would submit if nothing were typed.
@@ -131,6 +132,32 @@ func TestACustomerVerifiesAnEndpointAndSeesItsPublicKeys(t *testing.T) {
 	assert.Equal(t, delivery.StatusSucceeded, s.Delivery(s.Dead.ID).Status)
 }
 
+func TestATokenServerGetsTheParametersThatWereTyped(t *testing.T) {
+	s := newSite(t, Config{})
+	s.edit(http.StatusOK, "url", "https://acme.example", "token_url", "https://id.example", "client_id", "shop", "client_secret", "oauth-s3cret",
+		"params", "audience = https://api.example/?a=b\r\n\r\nresource: urn:shop\r\n")
+	want := map[string]string{"audience": "https://api.example/?a=b", "resource": "urn:shop"}
+	assert.Equal(t, want, s.Stored().OAuth2.Params)
+	s.edit(http.StatusOK, "scopes", "read")
+	assert.Equal(t, want, s.Stored().OAuth2.Params)
+	assert.Equal(t, map[string]string{"audience": "***", "resource": "***"}, web.MaskedFor(s.Stored(), false).OAuth2.Params)
+
+	for _, typed := range []string{"audience", "client_id=other", "other=***"} {
+		assert.Regexp(t, `name="params"[^>]* aria-invalid`, s.edit(http.StatusBadRequest, "params", typed))
+	}
+	s.edit(http.StatusOK, "params", "audience=***")
+	assert.Equal(t, map[string]string{"audience": want["audience"]}, s.Stored().OAuth2.Params)
+}
+
+func TestAClientCertificateNeedsHTTPS(t *testing.T) {
+	s, pair := newSite(t, Config{}), testcert.New(t, "client")
+	d, err := delivery.New(s.D.Store(), delivery.Config{AllowHTTP: true})
+	require.NoError(t, err)
+	s.Handler, err = NewHandler(d, Config{Authorize: rig.Authorize})
+	require.NoError(t, err)
+	assert.Contains(t, s.edit(http.StatusBadRequest, "url", "http://b.example", "certificate", pair.Certificate, "key", pair.Key), "needs a URL that starts with https://")
+}
+
 func TestAChangeToASignedFormatShowsTheNewSecret(t *testing.T) {
 	s := newSite(t, Config{Contracts: []Contract{{Name: "unsigned"}, {Name: "patient"}}})
 	var err error
@@ -243,6 +270,7 @@ func TestRefusalsNameNothingOfGo(t *testing.T) {
 	s := newSite(t, Config{})
 	for _, c := range []struct{ input, value, reason string }{
 		{"url", "http://acme.example", "must start with https://"},
+		{"url", "ftp://x", "cannot be sent to that kind of URL"},
 		{"url", "https://192.168.1.1", "public internet"},
 		{"url", "https://u2:***@acme.example/hooks", "type them out"},
 		{"headers", "X-Api-Key: Bearer ***", "only when it stands alone"},

@@ -2,7 +2,9 @@ package portal
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -20,23 +22,39 @@ func words(typed string) []string {
 	return strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
-func readHeaders(f form, u *delivery.EndpointUpdate) error {
-	headers := map[string]string{}
-	for i, line := range strings.Split(f.Get("headers"), "\n") {
+// pairsText writes a line for each name and value.
+func pairsText(pairs map[string]string, between string) string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		text.WriteString(name + between + pairs[name] + "\n")
+	}
+	return text.String()
+}
+
+// readPairs reads lines of a name and a value, with the first of some signs between them.
+// A line without any is refused with the text that has the key noSign.
+func readPairs(field, typed, signs, noSign string) (map[string]string, error) {
+	pairs := map[string]string{}
+	for i, line := range strings.Split(typed, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		name, value, ok := strings.Cut(line, ":")
-		if !ok {
-			return web.Invalid("headers", locale.SayCount("input.header_colon", i+1))
+		at := strings.IndexAny(line, signs)
+		if at < 0 {
+			return nil, web.Invalid(field, locale.SayCount(noSign, i+1))
 		}
-		if _, repeated := headers[name]; repeated {
-			return web.Invalid("headers", locale.SayCount("input.line_repeats", i+1))
+		if _, repeated := pairs[line[:at]]; repeated {
+			return nil, web.Invalid(field, locale.SayCount("input.line_repeats", i+1))
 		}
-		headers[name] = value
+		pairs[line[:at]] = line[at+1:]
 	}
+	return pairs, nil
+}
+
+func readHeaders(f form, u *delivery.EndpointUpdate) error {
+	headers, err := readPairs("headers", f.Get("headers"), ":", "input.header_colon")
 	u.Headers = &headers
-	return nil
+	return err
 }
 
 // readOAuth2 and readTLS refuse a cleared secret, which the dispatcher would take to mean the stored one.
@@ -44,8 +62,11 @@ func readOAuth2(f form, u *delivery.EndpointUpdate) error {
 	if f.Filled("token_url") && f.Filled("client_id") && !f.Filled("client_secret") {
 		return web.Invalid("oauth2.client_secret", locale.Say("input.client_secret_cleared"))
 	}
-	u.OAuth2 = &delivery.OAuth2{TokenURL: f.Get("token_url"), ClientID: f.Get("client_id"), ClientSecret: signing.Secret(f.Get("client_secret")), Scopes: f["scopes"]}
-	return nil
+	params, err := readPairs("oauth2.params", f.Get("params"), "=:", "input.filter_line")
+	u.OAuth2 = &delivery.OAuth2{
+		TokenURL: f.Get("token_url"), ClientID: f.Get("client_id"), ClientSecret: signing.Secret(f.Get("client_secret")), Scopes: f["scopes"], Params: params,
+	}
+	return err
 }
 
 func readTLS(f form, u *delivery.EndpointUpdate) error {

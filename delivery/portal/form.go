@@ -1,7 +1,6 @@
 package portal
 
 import (
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -43,11 +42,7 @@ func formOf(e delivery.Endpoint) form {
 		"scopes":      {strings.Join(e.OAuth2.Scopes, " ")},
 		"certificate": {e.TLS.Certificate}, "key": {e.TLS.Key.Reveal()}, "root_cas": {e.TLS.RootCAs},
 	}
-	var headers strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		headers.WriteString(name + ": " + e.Headers[name] + "\n")
-	}
-	f["headers"], f["filter"] = []string{headers.String()}, []string{filterText(e.Filter)}
+	f["headers"], f["params"], f["filter"] = []string{pairsText(e.Headers, ": ")}, []string{pairsText(e.OAuth2.Params, "=")}, []string{filterText(e.Filter)}
 	if e.MaxInFlight != 0 {
 		f["max_in_flight"] = []string{strconv.Itoa(e.MaxInFlight)}
 	}
@@ -85,7 +80,7 @@ var parts = []part{
 		return nil
 	}},
 	{"filter", []string{"filter"}, readFilter},
-	{"oauth2.token_url", []string{"token_url", "client_id", "client_secret", "scopes"}, readOAuth2},
+	{"oauth2.token_url", []string{"token_url", "client_id", "client_secret", "scopes", "params"}, readOAuth2},
 	{"tls.certificate", []string{"certificate", "key", "root_cas"}, readTLS},
 	{"headers", []string{"headers"}, readHeaders},
 	{"max_in_flight", []string{"max_in_flight"}, readMaxInFlight},

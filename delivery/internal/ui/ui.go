@@ -178,7 +178,7 @@ func (v *Visit) Fail(err error) {
 		v.redirect(with(v.queryWithout(formParams...), unsavedParam, "1"))
 		return
 	}
-	v.Outcome = Outcome{Refusal: refusal}
+	v.Outcome = Outcome{Refusal: refusal, Warning: v.Outcome.Warning}
 	title := locale.Say("title." + refusal.Code)
 	if !v.Locale.Has(title) {
 		title = locale.Say("title.refused")

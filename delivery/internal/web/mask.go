@@ -23,15 +23,14 @@ func (c *Customer) Masked(e delivery.Endpoint) delivery.Endpoint {
 }
 
 // MaskedFor returns e as it is shown short of a reveal: without its secrets, its
-// header values or its URL's userinfo. Read-only access also loses the queries'
-// values, and the paths' segments that are not plain words.
+// header values or its URL's userinfo. Read-only access also loses the values of
+// queries and OAuth parameters, and the paths' segments that are not plain words.
 func MaskedFor(e delivery.Endpoint, canWrite bool) delivery.Endpoint {
-	headers := make(map[string]string, len(e.Headers))
-	for name := range e.Headers {
-		headers[name] = Mask
-	}
-	e.URL, e.Secret, e.Headers, e.Metadata = maskURL(e.URL, !canWrite), "", headers, nil
+	e.URL, e.Secret, e.Headers, e.Metadata = maskURL(e.URL, !canWrite), "", maskValues(e.Headers), nil
 	e.OAuth2.TokenURL = maskURL(e.OAuth2.TokenURL, !canWrite)
+	if !canWrite {
+		e.OAuth2.Params = maskValues(e.OAuth2.Params)
+	}
 	e.OAuth2.ClientSecret, e.TLS.Key = maskSecret(e.OAuth2.ClientSecret), maskSecret(e.TLS.Key)
 	return e
 }
@@ -44,6 +43,14 @@ func (c *Customer) Revealed(e delivery.Endpoint) delivery.Endpoint {
 	shown.URL, shown.Secret = e.URL, e.Secret
 	maps.Copy(shown.Headers, e.Headers)
 	return shown
+}
+
+func maskValues(values map[string]string) map[string]string {
+	masked := make(map[string]string, len(values))
+	for name := range values {
+		masked[name] = Mask
+	}
+	return masked
 }
 
 func maskSecret(s signing.Secret) signing.Secret {
@@ -59,8 +66,11 @@ var urlParts = regexp.MustCompile(`(?s)^([^/?]*://)(?:([^/?]*)@)?([^/?]*)(.*)$`)
 
 func maskURL(raw string, maskTarget bool) string {
 	m := urlParts.FindStringSubmatch(raw)
+	if m == nil && maskTarget {
+		return maskPath(raw) // a contract's own kind of address, or none
+	}
 	if m == nil {
-		return ""
+		return raw
 	}
 	scheme, user, host, target := m[1], m[2], m[3], m[4]
 	if maskTarget {
@@ -125,12 +135,8 @@ func unmask(u *delivery.EndpointUpdate, stored delivery.Endpoint) (err error) {
 		u.Headers = &headers
 	}
 	if u.OAuth2 != nil {
-		o := *u.OAuth2
-		o.TokenURL, err = unmaskURL("oauth2.token_url", strings.TrimSpace(o.TokenURL), stored.OAuth2.TokenURL)
+		o, err := unmaskOAuth2(*u.OAuth2, stored.OAuth2)
 		if err != nil {
-			return err
-		}
-		if o.ClientSecret, err = unmaskSecret("oauth2.client_secret", o.ClientSecret); err != nil {
 			return err
 		}
 		u.OAuth2 = &o
@@ -141,6 +147,23 @@ func unmask(u *delivery.EndpointUpdate, stored delivery.Endpoint) (err error) {
 		u.TLS = &t
 	}
 	return err
+}
+
+func unmaskOAuth2(o, stored delivery.OAuth2) (_ delivery.OAuth2, err error) {
+	o.TokenURL, err = unmaskURL("oauth2.token_url", strings.TrimSpace(o.TokenURL), stored.TokenURL)
+	if err != nil {
+		return o, err
+	}
+	o.Params = maps.Clone(o.Params)
+	for name, typed := range o.Params {
+		kept, has := stored.Params[strings.TrimSpace(name)]
+		o.Params[name], err = unmaskValue("oauth2.params", typed, kept, has)
+		if err != nil {
+			return o, err
+		}
+	}
+	o.ClientSecret, err = unmaskSecret("oauth2.client_secret", o.ClientSecret)
+	return o, err
 }
 
 // unmaskSecret turns a mask into no secret. The dispatcher then keeps the stored
@@ -163,10 +186,10 @@ func unmaskValue(field, typed, stored string, has bool) (string, error) {
 func unmaskURL(field, typed, stored string) (string, error) {
 	now, old := urlParts.FindStringSubmatch(typed), urlParts.FindStringSubmatch(stored)
 	switch {
-	case now == nil || typed == stored:
-		return typed, nil
-	case typed == maskURL(stored, true):
+	case typed == stored || typed == maskURL(stored, true):
 		return stored, nil
+	case now == nil:
+		return typed, nil
 	case strayMask.MatchString(now[4]) && (old == nil || now[4] != old[4]):
 		return "", Invalid(field, locale.Say("input.mask"))
 	case now[2] == Mask && old != nil && old[2] != "" && strings.EqualFold(old[1]+old[3], now[1]+now[3]):

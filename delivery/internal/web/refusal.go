@@ -58,7 +58,7 @@ var customerFields = map[string]string{
 	"MaxInFlight": "max_in_flight", "RateLimit": "rate_limit", "Overlap": "overlap_seconds",
 	"Filter": "filter", "Labels": "label", "Origin": "origin", "reason": "reason",
 	"OAuth2": "oauth2.token_url", "OAuth2.TokenURL": "oauth2.token_url", "OAuth2.ClientID": "oauth2.client_id",
-	"OAuth2.ClientSecret": "oauth2.client_secret", "OAuth2.Scopes": "oauth2.scopes",
+	"OAuth2.ClientSecret": "oauth2.client_secret", "OAuth2.Scopes": "oauth2.scopes", "OAuth2.Params": "oauth2.params",
 	"TLS": "tls.certificate", "TLS.Certificate": "tls.certificate", "TLS.Key": "tls.key", "TLS.RootCAs": "tls.root_cas",
 	"Type": "type", "Types": "type", "EventType": "event_type", "Data": "data",
 	"Status": "status", "Since": "since", "FailedSince": "failed_since", "Until": "until", "After": "after", "Limit": "limit",

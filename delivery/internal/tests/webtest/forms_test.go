@@ -25,7 +25,7 @@ type form struct {
 	typed        map[string]string
 	// reset makes the state in which the form has something to do.
 	reset func(context.Context) error
-	// news is what the next page says if it has acted, and stored reports whether that page is right.
+	// news is what the next page says, if anything, once it has acted, and stored reports whether that page is right.
 	news   string
 	stored func(page string) bool
 }
@@ -41,14 +41,15 @@ func (c *cluster) compare(f form, how string, send func() (page string)) (acted 
 	require.NoError(t, f.reset(t.Context()), name)
 	before := c.effects()
 	page := send()
-	if strings.Contains(page, f.news) {
-		assert.Equal(t, before+1, c.effects(), name)
-		assert.True(t, f.stored(page), name)
-		return true
+	if strings.Contains(page, "This form was already used") {
+		assert.Equal(t, before, c.effects(), name)
+		assert.True(t, f.news == "" || !strings.Contains(page, f.news), name)
+		return false
 	}
-	assert.Equal(t, before, c.effects(), name)
-	assert.Contains(t, page, "This form was already used", name)
-	return false
+	assert.Contains(t, page, f.news, name)
+	assert.Equal(t, before+1, c.effects(), name)
+	assert.True(t, f.stored(page), name)
+	return true
 }
 
 // doubleClick clicks again while the first click waits for its answer.
@@ -147,7 +148,7 @@ func (c *cluster) forms() []form {
 		{"/portal?page=endpoint&id=spare", "Verify now", nil, addSpare, "Verification failed", always},
 		{"/portal?page=endpoint&id=spare", "Delete for good", nil, addSpare, "Endpoint deleted.", func(string) bool { return len(others()) == 1 }},
 		{"/portal" + endpoint, "Rotate now", nil, nothing, "Secret rotated.", showsSecret},
-		{"/portal" + endpoint, "Reveal", nil, nothing, "Signing secret\nHide", showsSecret},
+		{"/portal" + endpoint, "Reveal", nil, nothing, "", showsSecret},
 		{"/portal" + endpoint, "Send test event", nil, nothing, "Test event failed", always},
 		{"/portal?page=type&id=invoice.paid", "Send test event", nil, deleteOthers, "Test event failed", always},
 		{

@@ -1,21 +1,20 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/internal/sqlstore"
-	"github.com/outhook/outhook/store/upgrade"
 )
 
-// step copies the next page of one old table.
+// step copies one old table.
 type step struct {
-	table string
-	copy  func(sqlstore.Tx, *Progress) error
+	table    string
+	nextPage func(sqlstore.Tx, *Progress) error
 }
 
 // importer converts and writes a page. It returns the highest Seq or position in it.
@@ -39,41 +38,49 @@ func newStep[T any](kind Kind, table string, l Listing, scan func(sqlstore.Row) 
 	}}
 }
 
-// stepsFor lists the steps in an order that is stored data.
-func stepsFor(kind Kind, old []string) []step {
-	f := oldFormatOf(kind, old)
-	return []step{
-		newStep(kind, "tenants", f.tenants, scanTenant, importTenants),
-		newStep(kind, "endpoints", f.endpoints, scanEndpoint, importEndpoints),
-		newStep(kind, "events", f.events, scanEvent, importEvents),
-		newStep(kind, "deliveries", f.deliveries, scanDelivery, importDeliveries),
-		newStep(kind, "attempts", f.attempts, scanAttempt, importAttempts),
-	}
+// copier copies the records of one database.
+type copier struct {
+	db     Database
+	format oldFormat
+	// steps are in an order that is stored data.
+	steps []step
+	// storeWide reports that the store as a whole has old settings.
+	storeWide bool
 }
 
-// copyRecords copies what is left. Processes that run it at once take turns.
-func copyRecords(ctx context.Context, db Database, l layout, log *slog.Logger) error {
-	steps := stepsFor(db.Kind, l.old)
-	state, err := ReadState(ctx, db)
+func newCopier(db Database, l layout) copier {
+	f := oldFormatOf(db.Kind, l.old)
+	return copier{db: db, format: f, storeWide: slices.Contains(l.storeColumns, "old_extra"), steps: []step{
+		newStep(db.Kind, "tenants", f.tenants, scanTenant, importTenants),
+		newStep(db.Kind, "endpoints", f.endpoints, scanEndpoint, importEndpoints),
+		newStep(db.Kind, "events", f.events, scanEvent, importEvents),
+		newStep(db.Kind, "deliveries", f.deliveries, scanDelivery, importDeliveries),
+		newStep(db.Kind, "attempts", f.attempts, scanAttempt, importAttempts),
+	}}
+}
+
+// run copies what is left. Processes that call it at once take turns.
+func (c copier) run(ctx context.Context, log *slog.Logger) error {
+	state, err := ReadState(ctx, c.db)
 	if err != nil {
 		return err
 	}
 	progress := state.Upgrade
-	var total int64
-	if progress.Step < len(steps) {
-		if total, err = countOld(ctx, db, steps); err != nil {
+	if !progress.begun() {
+		if progress.Total, err = c.count(ctx); err != nil {
 			return err
 		}
 	}
 
-	for logged := (time.Time{}); progress.Step < len(steps); {
-		table := steps[progress.Step].table
+	for logged := (time.Time{}); progress.Step < len(c.steps); {
+		table, total := c.steps[progress.Step].table, progress.Total
 		if time.Since(logged) >= logInterval {
 			logged = time.Now()
 			log.InfoContext(ctx, "outhook: upgrading the store's records", "copying", table, "done", progress.Rows, "total", total)
 		}
-		err := db.EditState(ctx, func(tx sqlstore.Tx, state *State) error {
-			err := copyPage(tx, steps, l, &state.Upgrade)
+		err := c.db.EditState(ctx, func(tx sqlstore.Tx, state *State) error {
+			state.Upgrade.Total = cmp.Or(state.Upgrade.Total, total)
+			err := c.nextPage(tx, &state.Upgrade)
 			progress = state.Upgrade
 			return err
 		})
@@ -81,117 +88,32 @@ func copyRecords(ctx context.Context, db Database, l layout, log *slog.Logger) e
 			return fmt.Errorf("copying %s: %w", table, err)
 		}
 	}
-	return db.Raise(ctx, progress.Highest)
+	return c.db.Raise(ctx, progress.Highest)
 }
 
-func countOld(ctx context.Context, db Database, steps []step) (int64, error) {
-	tables := make([]string, len(steps))
-	for i, s := range steps {
+func (c copier) count(ctx context.Context) (int64, error) {
+	tables := make([]string, len(c.steps))
+	for i, s := range c.steps {
 		tables[i] = fenced + s.table
 	}
-	return db.Count(ctx, tables)
+	return c.db.Count(ctx, tables)
 }
 
-func copyPage(tx sqlstore.Tx, steps []step, l layout, p *Progress) error {
-	if p.Step >= len(steps) {
+func (c copier) nextPage(tx sqlstore.Tx, p *Progress) error {
+	if p.Step >= len(c.steps) {
 		return nil
 	}
-	if p.Step == 0 && p.After == nil && slices.Contains(l.storeColumns, "old_extra") {
+	if c.storeWide && !p.begun() {
 		if err := importStoreWide(tx); err != nil {
 			return err
 		}
 	}
-	return steps[p.Step].copy(tx, p)
-}
-
-func importStoreWide(tx sqlstore.Tx) error {
-	var old store.Settings
-	tx.Run(sqlstore.SQL(`SELECT old_extra FROM {db}outhook_store`).Each(func(r sqlstore.Row) { old.Extra = r.Bytes() }))
-	if err := tx.Flush(); err != nil {
+	step := c.steps[p.Step]
+	if err := step.nextPage(tx, p); err != nil || p.After == nil {
 		return err
 	}
-	if record := upgrade.StoreWide(old); len(record.Value) > 0 {
-		sqlstore.ImportRecords(tx, []store.Record{record})
+	for _, removal := range c.format.removals[step.table] {
+		tx.Run(sqlstore.SQL(removal, sqlstore.SQL(`CAST(? AS INTEGER)`, p.After[0])))
 	}
-	tx.Run(sqlstore.SQL(`UPDATE {db}outhook_store SET old_extra = NULL`))
 	return nil
-}
-
-func importTenants(tx sqlstore.Tx, page []oldTenant) (highest int64, err error) {
-	var records []store.Record
-	for _, old := range page {
-		settings, record, isTenant := upgrade.Tenant(old.ID, old.Settings)
-		if isTenant {
-			sqlstore.ImportTenant(tx, store.Tenant{ID: old.ID, Settings: settings}, old.removed)
-		} else if len(record.Value) > 0 {
-			records = append(records, record)
-		}
-		highest = max(highest, old.removed.Position)
-	}
-	sqlstore.ImportRecords(tx, records)
-	return highest, nil
-}
-
-func importEndpoints(tx sqlstore.Tx, page []store.Endpoint) (int64, error) {
-	for i := range page {
-		page[i] = upgrade.Endpoint(page[i])
-	}
-	sqlstore.ImportEndpoints(tx, page)
-	return 0, nil
-}
-
-func importEvents(tx sqlstore.Tx, page []store.FeedEvent) (highest int64, err error) {
-	for i := range page {
-		e := &page[i]
-		e.Event = upgrade.Event(e.Event)
-		highest = max(highest, e.Seq, e.Position)
-	}
-	sqlstore.ImportEvents(tx, page)
-	return highest, nil
-}
-
-func importDeliveries(tx sqlstore.Tx, page []store.Delivery) (highest int64, err error) {
-	for i := range page {
-		page[i] = upgrade.Delivery(page[i])
-		highest = max(highest, page[i].Seq)
-	}
-	if err := importMissingEndpoints(tx, page); err != nil {
-		return 0, err
-	}
-	return highest, sqlstore.ImportDeliveries(tx, page)
-}
-
-// importMissingEndpoints adds a deleted endpoint for each delivery that has none. One
-// could outlive its endpoint if it was committed while the tenant was being erased.
-func importMissingEndpoints(tx sqlstore.Tx, page []store.Delivery) error {
-	missing := map[store.Key]time.Time{}
-	keys := sqlstore.NewRows("tenant, endpoint_id")
-	for _, d := range page {
-		key := store.Key{Tenant: d.Tenant, ID: d.EndpointID}
-		if _, listed := missing[key]; !listed {
-			missing[key] = d.CreatedAt
-			keys.Add(key.Tenant, key.ID)
-		}
-	}
-	tx.Select(sqlstore.Query{Index: sqlstore.TurnsByID, Columns: "tenant, endpoint_id", Keys: keys, Row: func(r sqlstore.Row) {
-		delete(missing, store.Key{Tenant: r.Text(), ID: r.Text()})
-	}})
-	if err := tx.Flush(); err != nil {
-		return err
-	}
-	var deleted []store.Endpoint
-	for key, at := range missing {
-		deleted = append(deleted, store.Endpoint{Tenant: key.Tenant, ID: key.ID, CreatedAt: at, DeletedAt: at})
-	}
-	sqlstore.ImportEndpoints(tx, deleted)
-	return nil
-}
-
-func importAttempts(tx sqlstore.Tx, page []store.Attempt) (highest int64, err error) {
-	for i := range page {
-		page[i] = upgrade.Attempt(page[i])
-		highest = max(highest, page[i].Seq)
-	}
-	sqlstore.ImportAttempts(tx, page)
-	return highest, nil
 }

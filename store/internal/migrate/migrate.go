@@ -47,7 +47,7 @@ func Run(ctx context.Context, db Database, config Config) error {
 			return fmt.Errorf("migrating to schema version %d: %w", known, err)
 		}
 	}
-	if len(found.Old) == 0 && found.State.Upgrade.Step == 0 {
+	if len(found.Old) == 0 && !found.State.Upgrade.begun() {
 		return nil
 	}
 	if config.Skip {
@@ -112,7 +112,7 @@ func requireNothingOld(ctx context.Context, db Database, found Found) error {
 	if err != nil {
 		return fmt.Errorf("looking for records in the tables of an earlier release, which may be dropped if they are empty: %w", err)
 	}
-	if held {
+	if held || len(found.Old) > 0 && found.State.Upgrade.begun() {
 		return errors.New("the database holds records of an earlier release; to upgrade them, open it once without SkipMigrations, as the owner of its tables")
 	}
 	return nil

@@ -43,6 +43,10 @@ func rootsAmong(old []string) []string {
 // the function for its type scans.
 type oldFormat struct {
 	tenants, endpoints, events, deliveries, attempts Listing
+	// removals has, by table, statements that remove its rows up to a Seq once they are
+	// copied. SQLite needs them: it would keep a table in memory while dropping it, and
+	// its file would stay twice as large.
+	removals map[string][]string
 }
 
 func oldFormatOf(kind Kind, tables []string) oldFormat {
@@ -59,18 +63,25 @@ func oldFormatOf(kind Kind, tables []string) oldFormat {
 		endpoints:  Listing{From: `{db}outhook_old_endpoints t`, Key: "tenant, id", Size: `length(extra)`, Columns: endpoint + micros("not_before")},
 		events:     Listing{From: `{db}outhook_old_events t`, Key: "seq", Size: `length(payload)`},
 		deliveries: Listing{From: `{db}outhook_old_deliveries t`, Key: "seq", Columns: delivery + `endpoint_id`},
-		attempts:   Listing{From: `{db}outhook_old_attempts t`, Key: "seq", Columns: attempt + `delivery_seq, delivery_id, tenant, endpoint_id`},
+		attempts:   Listing{From: `{db}outhook_old_attempts t`, Key: "seq", Columns: attempt + `delivery_seq, tenant, endpoint_id`},
 	}
 	switch kind {
 	case SQLite:
 		const ofEndpoint = ` FROM outhook_old_endpoints WHERE ref = t.endpoint)`
 		f.endpoints.Columns = endpoint + `(SELECT ` + micros("not_before") + ` FROM outhook_old_turns WHERE endpoint = t.ref)`
 		f.events.Columns = event + `0`
+		f.removals = map[string][]string{
+			"events":     {`DELETE FROM outhook_old_events WHERE seq <= ?`},
+			"deliveries": {`DELETE FROM outhook_old_deliveries WHERE seq <= ?`},
+			"attempts":   {`DELETE FROM outhook_old_attempts WHERE seq <= ?`},
+		}
 		if slices.Contains(tables, fenced+"positions") {
 			f.events.Columns = event + `(SELECT position FROM outhook_old_positions WHERE seq = t.seq)`
+			f.removals["events"] = append(f.removals["events"],
+				`DELETE FROM outhook_old_positions WHERE seq <= ?`, `DELETE FROM outhook_old_labels WHERE event_seq <= ?`)
 		}
 		f.deliveries.Columns = delivery + `(SELECT id` + ofEndpoint
-		f.attempts.Columns = attempt + `delivery, (SELECT id FROM outhook_old_deliveries WHERE seq = t.delivery), (SELECT tenant` + ofEndpoint + `, (SELECT id` + ofEndpoint
+		f.attempts.Columns = attempt + `delivery, (SELECT tenant` + ofEndpoint + `, (SELECT id` + ofEndpoint
 	case PostgreSQL:
 		const state = `SELECT status, due_at, lease, attempts, last_status, last_error, updated_at, extra`
 		f.events.Columns = event + `position`
@@ -151,9 +162,10 @@ func scanDelivery(r sqlstore.Row) store.Delivery {
 	}
 }
 
+// scanAttempt leaves out the DeliveryID, which format 3 does not store with an attempt.
 func scanAttempt(r sqlstore.Row) store.Attempt {
 	return store.Attempt{
 		Seq: r.Int(), Number: int(r.Int()), StartedAt: scanTime(r), Duration: time.Duration(r.Int()) * time.Microsecond, Status: int(r.Int()), Error: r.Text(),
-		Extra: r.Bytes(), Response: r.Bytes(), DeliverySeq: r.Int(), DeliveryID: r.Text(), Tenant: r.Text(), EndpointID: r.Text(),
+		Extra: r.Bytes(), Response: r.Bytes(), DeliverySeq: r.Int(), Tenant: r.Text(), EndpointID: r.Text(),
 	}
 }

@@ -15,10 +15,13 @@ type Progress struct {
 	// Step counts the tables that are done, and After is the place in the next one.
 	Step  int   `json:"step,omitzero"`
 	After Place `json:"after,omitzero"`
-	// Rows counts what has been read, and Highest is the highest Seq or position in it.
+	// Rows counts what has been read, of Total. Highest is the highest Seq or position in it.
 	Rows    int64 `json:"rows,omitzero"`
+	Total   int64 `json:"total,omitzero"`
 	Highest int64 `json:"highest,omitzero"`
 }
+
+func (p *Progress) begun() bool { return p.Step > 0 || p.After != nil }
 
 // Advance moves on to a place, or to the next table if that is nil.
 func (p *Progress) Advance(to Place) {
@@ -74,11 +77,11 @@ func takeStep(ctx context.Context, db Database, l layout, log *slog.Logger) erro
 			return err
 		}
 		log.InfoContext(ctx, "outhook: upgrading the store, once the transactions that use it have ended; earlier releases cannot use it from now on")
-		return db.Execute(ctx, renameSettings(db.Kind))
+		return db.Execute(ctx, fenceSettings(db.Kind)...)
 	case slices.ContainsFunc(l.old, func(table string) bool { return slices.Contains(oldTables, table) }):
 		return db.Rename(ctx, oldTables, "", fenced)
 	}
-	if err := copyRecords(ctx, db, l, log); err != nil {
+	if err := newCopier(db, l).run(ctx, log); err != nil {
 		return err
 	}
 	if err := db.Execute(ctx, dropOld(db.Kind, l.old)...); err != nil {
@@ -98,12 +101,16 @@ func refuseMixture(ctx context.Context, db Database, old []string) error {
 	return errors.New("the database holds records both of this release and of an earlier one; restore a backup into an empty database or schema")
 }
 
-// renameSettings fences off the one thing that earlier releases write to outhook_store.
-func renameSettings(kind Kind) sqlstore.Statement {
-	if kind == MySQL {
-		return sqlstore.SQL(`ALTER TABLE {db}outhook_store CHANGE extra old_extra LONGBLOB`)
+// fenceSettings renames the column that earlier releases write in outhook_store. SQLite's
+// triggers go too, since they need not follow a table that is renamed.
+func fenceSettings(kind Kind) []sqlstore.Statement {
+	rename := sqlstore.SQL(`ALTER TABLE {db}outhook_store RENAME COLUMN extra TO old_extra`)
+	if kind != SQLite {
+		return []sqlstore.Statement{rename}
 	}
-	return sqlstore.SQL(`ALTER TABLE {db}outhook_store RENAME COLUMN extra TO old_extra`)
+	return []sqlstore.Statement{
+		sqlstore.SQL(`DROP TRIGGER IF EXISTS outhook_events_removed`), sqlstore.SQL(`DROP TRIGGER IF EXISTS outhook_attempts_removed`), rename,
+	}
 }
 
 func dropOld(kind Kind, tables []string) (statements []sqlstore.Statement) {

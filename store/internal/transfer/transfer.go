@@ -82,17 +82,37 @@ func (db *Database) InUse(ctx context.Context) (bool, error) {
 	return db.AnyRows(ctx, []string{"endpoint", "event", "trail", "usage", "tally", "tenant WHERE suspended + has_extra + removed_count > 0"})
 }
 
-// Clear removes every record. It is not atomic on MySQL.
+// Clear removes every record. It is not atomic.
 func (db *Database) Clear(ctx context.Context) error {
-	verb := "TRUNCATE TABLE"
 	if db.Kind == migrate.SQLite {
-		verb = "DELETE FROM"
+		return db.clearByPages(ctx)
 	}
 	var statements []sqlstore.Statement
 	for _, table := range db.allTables() {
-		statements = append(statements, sqlstore.SQL(verb+` {db}outhook_`+table))
+		statements = append(statements, sqlstore.SQL(`TRUNCATE TABLE {db}outhook_`+table))
 	}
 	return db.Execute(ctx, statements...)
+}
+
+// clearByPages is for SQLite, which keeps in memory all that a statement removes.
+func (db *Database) clearByPages(ctx context.Context) error {
+	for _, t := range slices.Concat(Tables, []*Table{Records}) {
+		key := t.key(db.Kind)
+		listing := migrate.Listing{From: t.index.Table, Columns: key, Key: key, Size: t.size}
+		for more := true; more; {
+			err := db.Write(ctx, func(tx sqlstore.Tx) error {
+				var rows int64
+				_, err := listing.Page(tx, db.Kind, nil, func(sqlstore.Row) { rows++ })
+				more = rows > 0
+				tx.Run(sqlstore.SQL(`DELETE FROM `+listing.From+` WHERE (`+key+`) IN (SELECT `+key+` FROM `+listing.From+` ORDER BY `+key+` LIMIT ?)`, rows))
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Epoch returns the time up to which Seqs did not keep up with the clock.

@@ -19,6 +19,7 @@ type Store struct {
 
 	routings    cache[string, *routing]
 	definitions cache[Ref, *definition]
+	leased      cache[Ref, leaseCounts]
 	appends     *appendQueues
 	rota        rota
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // Update implements [store.Store]. It takes three round trips, to lock, load and write,
-// and one more for each time that ordering keys need heads.
+// and one more for each time that ordering keys need heads. Going on to the next delivery of
+// a key takes two.
 func (s *Store) Update(ctx context.Context, req store.UpdateRequest) (store.UpdateResult, error) {
 	u, err := write(ctx, s, func(tx Tx) (*update, error) {
 		u := &update{round: newRound(tx), store: s}
@@ -32,6 +33,7 @@ type update struct {
 	views    []*view
 	byRef    map[Ref]*view
 	settings map[string]store.Settings
+	lines    map[orderingKey]*line
 	// orphans have marks, but no endpoint.
 	orphans []store.Key
 	events  map[int64]store.Event
@@ -61,6 +63,7 @@ func (u *update) run(req store.UpdateRequest) error {
 	if err := u.save(); err != nil {
 		return err
 	}
+	u.rememberLeases()
 	// Payloads come after the commit, so that a node that stalls over large ones holds no
 	// lock. Retention leaves an event that is in flight.
 	if len(w.claimed) > 0 {
@@ -87,6 +90,7 @@ func (u *update) lockTargets(targets []store.Target) error {
 	u.lock(Wait, needed...)
 	u.lock(SkipLocked, optional...)
 	u.selectMarks(refs)
+	u.guessSuccessors(targets, refs)
 	u.settings = selectSettings(u.tx, tenantKeys(each(refs, func(r Ref) string { return r.Tenant })...))
 	u.tx.ReadClock(clockOf, &u.now)
 	if err := u.tx.Flush(); err != nil {

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"bytes"
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/outhook/outhook/store"
@@ -141,32 +140,6 @@ func (u *update) selectLanes() {
 	u.tx.Select(newest)
 }
 
-// selectSuccessors relies on the pending rows of a leased key all being in one lane.
-func (u *update) selectSuccessors() {
-	q := Query{Index: QueueByKey, Columns: queueColumns, Keys: NewRows("tenant, endpoint, ordering_key, lane"), Order: "event_seq"}
-	for _, v := range u.views {
-		if !v.target.Successors {
-			continue
-		}
-		for key, leases := range v.leasedKeys() {
-			if v.successors == nil {
-				v.successors = map[string]*entry{}
-			}
-			v.successors[key] = nil
-			q.Keys.Add(v.ref.Tenant, v.ref.N, key, behind)
-			q.Limits = append(q.Limits, 1+leases)
-		}
-	}
-	q.Row = func(r Row) {
-		e := readQueued(r)
-		v := u.byRef[e.endpointRef()]
-		if rival := v.successors[e.OrderingKey]; !v.inFlight(e.Seq) && (rival == nil || e.EventSeq < rival.EventSeq) {
-			v.successors[e.OrderingKey] = e
-		}
-	}
-	u.tx.Select(q)
-}
-
 // selectNamed queues the queries for deliveries that are named, or whose leases have run
 // out. Locking the outcomes keeps Prune from removing one as it is replayed.
 func (u *update) selectNamed() {
@@ -234,12 +207,7 @@ func (u *update) assemble(v *view) {
 			v.Named = append(v.Named, e.Delivery)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(v.successors)) {
-		if e := v.successors[key]; e != nil {
-			v.keep(e)
-			v.Successors = append(v.Successors, e.Delivery)
-		}
-	}
+	u.chooseSuccessors(v)
 
 	v.atEnd = len(v.ahead) < v.asked
 	v.ahead = slices.DeleteFunc(v.ahead, func(e *entry) bool { return v.inFlight(e.Seq) })

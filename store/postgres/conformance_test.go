@@ -76,9 +76,7 @@ func (s inTransactions) Append(ctx context.Context, req store.AppendRequest) (re
 
 func TestAppendsInTheApplicationsTransactionsKeepTheContract(t *testing.T) {
 	address, pool := newDatabase(t)
-	for _, level := range []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.RepeatableRead} {
-		t.Run(string(level), func(t *testing.T) {
-			storetest.Run(t, func(t *testing.T) store.Store { return inTransactions{open(t, address, freshSchema()), pool, level} })
-		})
-	}
+	storetest.Run(t, func(t *testing.T) store.Store {
+		return inTransactions{open(t, address, freshSchema()), pool, pgx.RepeatableRead}
+	})
 }

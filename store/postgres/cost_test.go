@@ -275,3 +275,40 @@ func BenchmarkDrain(b *testing.B) {
 		w.step(b, keys...)
 	}
 }
+
+// A connection keeps its plans until the next ANALYZE, however fast the tables fill.
+func TestPlansMadeForEmptyTablesSearchByAnIndexsFirstColumn(t *testing.T) {
+	t.Parallel()
+	address, pool := newDatabase(t)
+	s, r := openRecorded(t, address)
+	trips := r.during(func() {
+		keys := []store.Key{putEndpoint(t, s, "acme", "main", nil), putEndpoint(t, s, "globex", "main", nil)}
+		enqueue(t, s, store.Event{Tenant: "acme", OrderingKey: "k"}, store.Event{Tenant: "acme", OrderingKey: "k"}, store.Event{Tenant: "globex", IdempotencyKey: "k"})
+		for w := newWorker(s); w.finished < 3; {
+			ready(t, s, 10)
+			w.step(t, keys...)
+		}
+		_, err := s.Deliveries(t.Context(), store.DeliveryQuery{Tenant: "acme", Limit: 10})
+		require.NoError(t, err)
+		_, err = s.Count(t.Context(), store.CountQuery{Tenant: "acme"})
+		require.NoError(t, err)
+		_, err = s.Prune(t.Context(), store.PruneRequest{AllTenants: true, Limit: 10, Expired: func(time.Time, store.Candidate) bool { return true }})
+		require.NoError(t, err)
+	})
+	execute(t, pool, "TRUNCATE "+value(t, pool, `SELECT string_agg(tablename, ', ') FROM pg_tables WHERE schemaname = 'public'`))
+	execute(t, pool, "ANALYZE")
+
+	var check func(sql string, p plan)
+	check = func(sql string, p plan) {
+		assert.NotEqual(t, "Seq Scan", p.Type, sql)
+		if p.Index != "" {
+			first := value(t, pool, "SELECT pg_get_indexdef('"+p.Index+"'::regclass, 1, true)")
+			assert.Regexp(t, `^$|\(`+first+` `, p.Condition, "%s in %s", p.Index, sql)
+			assert.True(t, p.Condition != "" || strings.Contains(sql, "LIMIT"), "all of %s in %s", p.Index, sql)
+		}
+		for _, part := range p.Plans {
+			check(sql, part)
+		}
+	}
+	explain(t, pool, trips, check)
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -198,28 +199,36 @@ func onPool(t testing.TB, config *pgxpool.Config) *postgres.Store {
 	return s
 }
 
-// buffers runs statements again, in a transaction that it rolls back, and returns
-// how many pages they touch.
-func buffers(t testing.TB, pool *pgxpool.Pool, trips [][]pgx.QueuedQuery) (pages int) {
+// plan is a node of what EXPLAIN shows.
+type plan struct {
+	Type      string `json:"Node Type"`
+	Index     string `json:"Index Name"`
+	Condition string `json:"Index Cond"`
+	Hit       int    `json:"Shared Hit Blocks"`
+	Read      int    `json:"Shared Read Blocks"`
+	Plans     []plan
+}
+
+// explain runs statements again, in a transaction that it rolls back, and shows each one's plan.
+func explain(t testing.TB, pool *pgxpool.Pool, trips [][]pgx.QueuedQuery, show func(sql string, p plan)) {
 	t.Helper()
 	tx, err := pool.Begin(t.Context())
 	require.NoError(t, err)
 	defer func() { require.NoError(t, tx.Rollback(t.Context())) }()
-	for _, trip := range trips {
-		for _, q := range trip {
-			if strings.HasPrefix(q.SQL, "BEGIN") || q.SQL == "COMMIT" {
-				continue
-			}
-			var plans []struct {
-				Plan struct {
-					Hit  int `json:"Shared Hit Blocks"`
-					Read int `json:"Shared Read Blocks"`
-				}
-			}
-			require.NoError(t, tx.QueryRow(t.Context(), "EXPLAIN (ANALYZE, BUFFERS, TIMING off, FORMAT JSON) "+q.SQL, q.Arguments...).Scan(&plans))
-			pages += plans[0].Plan.Hit + plans[0].Plan.Read
+	for _, q := range slices.Concat(trips...) {
+		if strings.HasPrefix(q.SQL, "BEGIN") || q.SQL == "COMMIT" {
+			continue
 		}
+		var plans []struct{ Plan plan }
+		require.NoError(t, tx.QueryRow(t.Context(), "EXPLAIN (ANALYZE, BUFFERS, TIMING off, FORMAT JSON) "+q.SQL, q.Arguments...).Scan(&plans))
+		show(q.SQL, plans[0].Plan)
 	}
+}
+
+// buffers returns how many pages some statements touch.
+func buffers(t testing.TB, pool *pgxpool.Pool, trips [][]pgx.QueuedQuery) (pages int) {
+	t.Helper()
+	explain(t, pool, trips, func(_ string, p plan) { pages += p.Hit + p.Read })
 	return pages
 }
 

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -81,6 +82,19 @@ func (g *given) query() sqlstore.Statement {
 
 func list(names []string) string { return strings.Join(names, ", ") }
 
+// guards are the conditions by which the schema keeps other queries out of an index.
+var guards = map[*sqlstore.Index]string{
+	sqlstore.TurnsByTurn:          "turn < 9223372036854775807",
+	sqlstore.TurnsByTrouble:       "troubled_until > 0",
+	sqlstore.TurnsByDay:           "day > 0",
+	sqlstore.DeliveriesByTenant:   "tenant >= ''",
+	sqlstore.DeliveriesByEndpoint: "endpoint >= 0",
+	sqlstore.QueueByDue:           "lane > 0",
+	sqlstore.UnsentByStatus:       "status > 0",
+	sqlstore.UnsentByTenant:       "tenant >= ''",
+	sqlstore.UnsentByEndpoint:     "endpoint >= 0",
+}
+
 // search is a query's conditions, and the columns by which it is ordered.
 type search struct {
 	conditions, order []string
@@ -93,7 +107,7 @@ type search struct {
 // search compares the index's first column with an array. A key that the index lacks is
 // hidden in IS TRUE, or it might draw the planner to another index.
 func searchOf(index *sqlstore.Index, columns, names []string, ordered bool) search {
-	s := search{conditions: []string{"true"}}
+	s := search{conditions: []string{cmp.Or(guards[index], "true")}}
 	leading, _, _ := strings.Cut(index.Columns, ",")
 	for i, column := range columns {
 		switch {
@@ -105,9 +119,6 @@ func searchOf(index *sqlstore.Index, columns, names []string, ordered bool) sear
 		default:
 			s.conditions = append(s.conditions, column+" = "+names[i])
 		}
-	}
-	if index == sqlstore.QueueByDue {
-		s.conditions = append(s.conditions, "lane > 0")
 	}
 	return s
 }
@@ -177,7 +188,7 @@ func updateStatement(primary *sqlstore.Index, keys, values sqlstore.Rows) sqlsto
 func deleteStatement(index *sqlstore.Index, keys sqlstore.Rows) sqlstore.Statement {
 	from := "DELETE FROM {db}" + index.Table + " WHERE "
 	keys = needed(index, keys)
-	if len(keys.Columns) == 1 && index != sqlstore.QueueByDue {
+	if len(keys.Columns) == 1 && guards[index] == "" {
 		return sqlstore.And(stmt(from+keys.Columns[0]+" = ANY (?)", array(keys, 0)), stmt(index.Partial))
 	}
 	return stmt(from+"ctid = ANY (ARRAY(SELECT place FROM ?))", places(index, keys, &given{single: keys.Len() == 1}, "OFFSET 0"))

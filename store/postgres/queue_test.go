@@ -34,7 +34,7 @@ func TestTheHotPathTakesFewRoundTrips(t *testing.T) {
 			assert.Contains(t, claimed, e.Seq)
 		})
 		if i > 0 { // The first elects the key's head.
-			assert.Equal(t, 3, len(trips), "one update finishes an ordered delivery and claims the next")
+			assert.Equal(t, 2, len(trips), "one update finishes an ordered delivery and claims the next")
 		}
 	}
 	assert.Len(t, r.during(func() { enqueue(t, s, store.Event{Tenant: "acme", IdempotencyKey: "k"}) }), 2)

@@ -151,7 +151,7 @@ func TestPostgreSQLThroughGORM(t *testing.T) {
 	}
 }
 
-// throughSQL is a store that appends in database/sql transactions, which read from a snapshot.
+// throughSQL is a store that appends in database/sql transactions.
 type throughSQL struct {
 	*postgres.Store
 	db *sql.DB
@@ -159,7 +159,7 @@ type throughSQL struct {
 
 // Append commits after a refusal too, which must then have left nothing behind.
 func (s throughSQL) Append(ctx context.Context, req store.AppendRequest) (store.AppendResult, error) {
-	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return store.AppendResult{}, err
 	}

@@ -7,6 +7,10 @@
 -- bytes that its digits spell. Text uses the "C" collation, so that it compares as
 -- bytes. There are no foreign keys: their checks would let an application's open
 -- transaction block claims.
+--
+-- On a table that was empty at its last vacuum, the planner finds every index equally
+-- cheap, even for a column that is not its first. So some indexes have a condition that
+-- holds for all the rows they need, and that only the queries meant for them state.
 
 CREATE TABLE IF NOT EXISTS {schema}outhook_store (
     only_row       boolean PRIMARY KEY DEFAULT true CHECK (only_row),
@@ -35,7 +39,7 @@ INSERT INTO {schema}outhook_epoch (tenant, unclocked_until) VALUES ('', 0);
 -- Neither a sequence nor a variable is undone.
 CREATE SEQUENCE {schema}outhook_counter;
 CREATE FUNCTION {schema}outhook_reserve(n bigint, beyond bigint DEFAULT 0) RETURNS bigint
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $outhook$
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $outhook$
 DECLARE
     lowest bigint;
 BEGIN
@@ -129,9 +133,9 @@ CREATE TABLE {schema}outhook_turn (
     pace           bytea
 ) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 CREATE INDEX outhook_turn_by_id ON {schema}outhook_turn (tenant, endpoint_id);
-CREATE INDEX outhook_turn_by_turn ON {schema}outhook_turn (turn, endpoint);
-CREATE INDEX outhook_turn_by_trouble ON {schema}outhook_turn (troubled_until);
-CREATE INDEX outhook_turn_by_day ON {schema}outhook_turn (day, tenant);
+CREATE INDEX outhook_turn_by_turn ON {schema}outhook_turn (turn, endpoint) WHERE turn < 9223372036854775807;
+CREATE INDEX outhook_turn_by_trouble ON {schema}outhook_turn (troubled_until) WHERE troubled_until > 0;
+CREATE INDEX outhook_turn_by_day ON {schema}outhook_turn (day, tenant) WHERE day > 0;
 
 -- An append leaves a mark for each endpoint and ordering key, which the next holder of
 -- the endpoint's lock takes. seq and due_at are the lowest among its deliveries. Each
@@ -195,8 +199,8 @@ CREATE TABLE {schema}outhook_delivery (
 );
 CREATE INDEX outhook_delivery_by_id ON {schema}outhook_delivery (id);
 CREATE INDEX outhook_delivery_by_event ON {schema}outhook_delivery (event_seq);
-CREATE INDEX outhook_delivery_by_tenant ON {schema}outhook_delivery (tenant, seq);
-CREATE INDEX outhook_delivery_by_endpoint ON {schema}outhook_delivery (endpoint, seq);
+CREATE INDEX outhook_delivery_by_tenant ON {schema}outhook_delivery (tenant, seq) WHERE tenant >= '';
+CREATE INDEX outhook_delivery_by_endpoint ON {schema}outhook_delivery (endpoint, seq) WHERE endpoint >= 0;
 
 -- Unfinished deliveries. lane is 1 if eligible, and 2 if behind its ordering key. One
 -- that has a lease is in flight, whatever its row says.
@@ -217,8 +221,6 @@ CREATE TABLE {schema}outhook_pending (
     last_error   text NOT NULL,
     extra        bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_threshold = 1000, vacuum_truncate = off);
--- Every row has a lane. The condition keeps a search by seq out of this index, which
--- looks as cheap as the primary key when the queue was empty at its last vacuum.
 CREATE INDEX outhook_pending_by_due ON {schema}outhook_pending (endpoint, lane, due_at, seq) WHERE lane > 0;
 CREATE INDEX outhook_pending_by_key ON {schema}outhook_pending (endpoint, ordering_key, lane, event_seq) WHERE ordering_key <> '';
 
@@ -249,9 +251,9 @@ CREATE TABLE {schema}outhook_unsent (
     status   smallint NOT NULL,
     tenant   text COLLATE "C" NOT NULL
 );
-CREATE INDEX outhook_unsent_by_status ON {schema}outhook_unsent (status, seq);
-CREATE INDEX outhook_unsent_by_tenant ON {schema}outhook_unsent (tenant, status, seq);
-CREATE INDEX outhook_unsent_by_endpoint ON {schema}outhook_unsent (endpoint, status, seq);
+CREATE INDEX outhook_unsent_by_status ON {schema}outhook_unsent (status, seq) WHERE status > 0;
+CREATE INDEX outhook_unsent_by_tenant ON {schema}outhook_unsent (tenant, status, seq) WHERE tenant >= '';
+CREATE INDEX outhook_unsent_by_endpoint ON {schema}outhook_unsent (endpoint, status, seq) WHERE endpoint >= 0;
 
 -- The other attempts. seq is the delivery's, and attempt_seq rises within the endpoint.
 CREATE TABLE {schema}outhook_attempt (

@@ -15,7 +15,7 @@ func (s *Store) Deliveries(ctx context.Context, q store.DeliveryQuery) ([]store.
 		if l.lowest, err = lowestSince(c, q.Since); err != nil {
 			return nil, err
 		}
-		for p := (page{q.After, q.Descending, q.Limit}); ; p.limit = max(p.limit, minRefill) {
+		for p := (page{q.After, q.Descending, q.Limit}); ; p.limit = max(p.limit, min(2*p.limit, maxRefill)) {
 			refs, err := l.candidates(p)
 			if err != nil {
 				return nil, err
@@ -33,8 +33,8 @@ func (s *Store) Deliveries(ctx context.Context, q store.DeliveryQuery) ([]store.
 	})
 }
 
-// minRefill is the fewest candidates to take once the first have not filled a page.
-const minRefill = 200
+// maxRefill is how far the number of candidates grows while they do not fill a page.
+const maxRefill = 200
 
 type deliveryListing struct {
 	store.DeliveryQuery

@@ -4,7 +4,7 @@ import "sync"
 
 const (
 	// maxCacheBytes is about how much each cache holds.
-	maxCacheBytes = 32 << 20
+	maxCacheBytes = 64 << 20
 	// recordBytes is about what a cached record takes beside its blobs.
 	recordBytes = 400
 )

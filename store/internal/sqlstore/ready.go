@@ -56,7 +56,7 @@ func (s *Store) Ready(ctx context.Context, q store.ReadyQuery) (store.ReadyResul
 			query := turnsQuery(SQL("turn <= ?", now), q.Limit)
 			if start.due != (listed{}) {
 				rest := query
-				rest.Starts = OneRow(rest.Order, start.due.turn, start.due.ref)
+				rest.Starts = OneRow(rest.Order, start.due.turn, start.due.ref+1)
 				collect(c, &due, readDue, rest)
 			}
 			collect(c, &due, readDue, query)

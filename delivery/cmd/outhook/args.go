@@ -149,6 +149,14 @@ var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T1
 
 // parseTime reads a time that is not after now, or an age.
 func parseTime(text string, now time.Time) (time.Time, error) {
+	t, err := parseAnyTime(text, now)
+	if t.After(now) {
+		return time.Time{}, errors.New("it is in the future")
+	}
+	return t, err
+}
+
+func parseAnyTime(text string, now time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	age, err := time.ParseDuration(strings.ToLower(text))
 	if days, ok := strings.CutSuffix(strings.ToLower(text), "d"); ok {
@@ -162,11 +170,8 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			t, err = time.Parse(layout, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
 		}
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return time.Time{}, errors.New("it must be an age such as 90m or 3d, a date such as 2026-03-01, or a time such as 2026-03-01T12:00:00Z")
-	case t.After(now):
-		return time.Time{}, errors.New("it is in the future")
 	}
 	return t, nil
 }

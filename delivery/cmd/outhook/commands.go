@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+
+	"github.com/outhook/outhook/delivery"
 )
 
 // A command is one of the program's verbs.
@@ -30,16 +32,16 @@ const maxReplays = 1000
 
 var commands = []command{
 	{
-		name: "status", summary: "Count deliveries by status, and failing endpoints",
-		onStore: true, define: plain(status),
+		name: "status", summary: "Say whether all is well, who is in trouble, and which nodes are running",
+		onStore: true, define: defineStatus,
 	},
 	{
 		name: "failing", summary: "List endpoints that are disabled or whose latest attempt failed",
 		onStore: true, define: defineFailing,
 	},
 	{
-		name: "find", arguments: "[NAME=VALUE... | ID | URL]", summary: "Search by label, by id or by an endpoint's origin",
-		details: "Events must have all of the labels given. An id may be an event's, a delivery's or an endpoint's.",
+		name: "find", arguments: "[NAME=VALUE... | ID | KEY | URL]", summary: "Search by label, id, idempotency key or origin",
+		details: "Events must have all of the labels given. An id may be an event's, a delivery's or an endpoint's, or a webhook-id header.",
 		maxArgs: 16, onStore: true, define: defineFind,
 	},
 	{
@@ -52,17 +54,37 @@ var commands = []command{
 		minArgs: 1, maxArgs: maxReplays, onStore: true, define: plain(replay),
 	},
 	{
-		name: "recover", arguments: "ENDPOINT", summary: "Queue an endpoint's dead deliveries again",
+		name: "recover", arguments: "ENDPOINT | --all", summary: "Queue the dead deliveries of one endpoint, or of all, again",
 		details: "The application's dispatcher sends them. A TIME is an age such as 90m or 3d, a date, or an RFC 3339 time.",
-		minArgs: 1, maxArgs: 1, onStore: true, define: defineRecover,
+		maxArgs: 1, onStore: true, define: defineRecover,
 	},
 	{
 		name: "pause", arguments: "ENDPOINT", summary: "Keep an endpoint's deliveries queued",
-		minArgs: 1, maxArgs: 1, onStore: true, define: plain(pause),
+		minArgs: 1, maxArgs: 1, onStore: true, define: changing((*delivery.Tenant).PauseEndpoint),
 	},
 	{
 		name: "resume", arguments: "ENDPOINT", summary: "End an endpoint's pause",
-		minArgs: 1, maxArgs: 1, onStore: true, define: plain(resume),
+		minArgs: 1, maxArgs: 1, onStore: true, define: changing((*delivery.Tenant).ResumeEndpoint),
+	},
+	{
+		name: "enable", arguments: "ENDPOINT", summary: "Enable a disabled endpoint",
+		details: "It does not end a block.",
+		minArgs: 1, maxArgs: 1, onStore: true, define: changing((*delivery.Tenant).EnableEndpoint),
+	},
+	{
+		name: "unblock", arguments: "ENDPOINT", summary: "End an endpoint's block",
+		details: "One that is also disabled stays so. For one that its customer has deleted, give --tenant.",
+		minArgs: 1, maxArgs: 1, onStore: true, define: plain(unblock),
+	},
+	{
+		name: "changes", arguments: "[ENDPOINT]", summary: "List the audit trail, newest first",
+		details: "For an endpoint that is deleted, give --tenant.",
+		maxArgs: 1, onStore: true, define: defineChanges,
+	},
+	{
+		name: "usage", summary: "Write each tenant's usage by day, as CSV",
+		details: "Days are in UTC. A TIME is an age such as 30d, a date, or an RFC 3339 time.",
+		onStore: true, define: defineUsage,
 	},
 	{
 		name: "schema", arguments: "sqlite|postgres|mysql", summary: "Print the schema's SQL, or write it as migration files",
@@ -71,7 +93,7 @@ var commands = []command{
 	},
 	{
 		name: "move", summary: "Copy a whole store to another database",
-		details: "Stop everything that uses either database first. The source is never changed. If it is interrupted, run it again.",
+		details: "Stop everything that uses either database first. If it is interrupted, run it again. Afterwards the source refuses to be used, until --undo.",
 		define:  defineMove,
 	},
 	{

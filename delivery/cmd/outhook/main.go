@@ -1,5 +1,5 @@
-// Outhook inspects and repairs an Outhook store from a shell, moves a store to another
-// database, prints the schema's SQL, and receives webhooks for local testing.
+// Outhook inspects and repairs an Outhook store from a shell, reports its usage, moves it to
+// another database, prints the schema's SQL, and receives webhooks for local testing.
 //
 // It never delivers or prunes, and only move creates tables. Run "outhook help" for its
 // commands.

@@ -107,11 +107,13 @@ func TestAnOperatorFindsAnOrderSeesWhyItFailedAndRecoversIt(t *testing.T) {
 			require.NoError(t, a.Tenant("acme").DisableEndpoint(t.Context(), "billing"))
 			a.order("acme", "1003")
 
-			assert.Equal(t, statusResult{Deliveries: counts{Dead: 3}, Failing: 1, Disabled: 1}, read[statusResult](a.terminal, "status"))
-			assert.Equal(t, statusResult{Deliveries: counts{Dead: 1}, Failing: 1}, read[statusResult](a.terminal, "status", "--tenant", "globex"))
+			all, one := read[statusResult](a.terminal, "status"), read[statusResult](a.terminal, "status", "--tenant", "globex")
+			assert.Equal(t, []any{counts{Dead: 3}, 1, 1}, []any{all.Deliveries, all.Failing, all.Disabled})
+			assert.Equal(t, []any{counts{Dead: 1}, 1, 0}, []any{one.Deliveries, one.Failing, one.Disabled})
+			assert.Equal(t, "All is well. 1 node is running, and no tenant is in trouble.", all.Summary)
 			assert.Regexp(t, `acme +billing +\(encrypted\) +disabled +1 .*\nglobex +billing +\(encrypted\) +failing`, a.ok("failing"))
 			assert.Regexp(t, `(?m)^TENANT .* SINCE {17}REASON$`, a.ok("failing", "--tenant=globex"), "an empty cell keeps its column")
-			assert.Regexp(t, `\nacme +evt_1001 +order.paid .* order=1001 shop=eu\n$`, a.ok("find", "order=1001"))
+			assert.Regexp(t, `\nacme +evt_1001 +order.paid .* 1 dead +order=1001 shop=eu\n$`, a.ok("find", "order=1001"))
 			dead := read[showResult](a.terminal, "show", "evt_1001").Event.Deliveries[0]
 			assert.Regexp(t, `answered 500 Internal Server Error\n  \| .*disk full`, a.ok("show", dead.ID))
 
@@ -145,7 +147,8 @@ func TestNoCommandDeliversOrShowsASecretOrAnEscape(t *testing.T) {
 
 	for _, args := range [][]string{
 		{"status"}, {"failing"}, {"find", "shop=eu"}, {"find", a.receiver}, {"find", id}, {"show", "evt_1001"}, {"show", id}, {"show", "billing"},
-		{"pause", "billing"}, {"resume", "billing"}, {"recover", "billing"}, {"show", garish}, {"status", "--" + garish},
+		{"pause", "billing"}, {"resume", "billing"}, {"recover", "billing"}, {"enable", "billing"}, {"unblock", "billing"}, {"recover", "--all"}, {"changes"}, {"usage"},
+		{"show", garish}, {"status", "--" + garish},
 	} {
 		for _, format := range []string{"--json=false", "--json"} {
 			out := a.run(append(args, "--tenant=acme", format)...)
@@ -194,6 +197,7 @@ func TestAMovedStoreFinishesItsWork(t *testing.T) {
 	assert.Regexp(t, `(?s)copying: .*verifying: `, out.stderr)
 	a.env = append(a.env, toVariable+"="+destination)
 	assert.Equal(t, moveResult{Endpoints: 2, Events: 1, Deliveries: 1}, read[moveResult](a.terminal, "move"), "it is safe to repeat")
+	assert.Contains(t, a.fails(1, "status"), "moved")
 
 	moved := must(postgres.Open(t.Context(), destination, postgres.Config{}))
 	defer func() { assert.NoError(t, moved.Close()) }()

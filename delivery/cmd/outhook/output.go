@@ -16,9 +16,13 @@ import (
 // A result is what a command prints: as JSON, or by its write method.
 type result interface{ write(p *page) }
 
-func (s *session) print(r result) error {
+func (s *session) print(results ...result) error {
 	var p page
-	if s.json {
+	for _, r := range results {
+		if !s.json {
+			r.write(&p)
+			continue
+		}
 		var text strings.Builder
 		encoder := json.NewEncoder(&text)
 		encoder.SetEscapeHTML(false)
@@ -26,8 +30,6 @@ func (s *session) print(r result) error {
 			return err
 		}
 		p.line("%s", strings.TrimSuffix(text.String(), "\n"))
-	} else {
-		r.write(&p)
 	}
 	s.progress.clear()
 	_, err := io.WriteString(s.stdout, p.String())

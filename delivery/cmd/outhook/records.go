@@ -19,13 +19,16 @@ import (
 type endpointRecord struct {
 	Tenant string `json:"tenant"`
 	ID     string `json:"id"`
-	// Origin is empty if the URL is encrypted with a key that was not given.
+	// Origin is empty for a pull endpoint, and if the URL is encrypted with a key that was not given.
 	Origin         string              `json:"origin,omitempty"`
 	Description    string              `json:"description,omitempty"`
 	Contract       string              `json:"contract,omitempty"`
 	EventTypes     []string            `json:"event_types,omitempty"`
 	Filter         map[string][]string `json:"filter,omitempty"`
+	Pull           bool                `json:"pull,omitempty"`
 	Active         bool                `json:"active"`
+	Blocked        bool                `json:"blocked"`
+	DisabledCause  delivery.Cause      `json:"disabled_cause,omitempty"`
 	DisabledReason string              `json:"disabled_reason,omitempty"`
 	Paused         bool                `json:"paused"`
 	Unverified     bool                `json:"unverified"`
@@ -39,18 +42,26 @@ func endpointRecordOf(e delivery.Endpoint) endpointRecord {
 		Tenant: e.Tenant, ID: e.ID, Description: e.Description, Contract: e.Contract, EventTypes: e.EventTypes, Filter: e.Filter,
 		Active: e.Active, DisabledReason: e.DisabledReason, Paused: e.Paused, Unverified: e.Unverified,
 		Failures: e.ConsecutiveFailures, FailingSince: e.FailingSince, CreatedAt: e.CreatedAt,
+		Pull: e.Pull, Blocked: e.Blocked, DisabledCause: e.DisabledCause,
 	}
-	if !e.Unreadable {
+	if e.URL != "" {
 		r.Origin = guard.PublicPart(e.URL)
 	}
 	return r
 }
 
-func (e endpointRecord) origin() string { return cmp.Or(e.Origin, "(encrypted)") }
+func (e endpointRecord) origin() string {
+	if e.Pull {
+		return "(pull)"
+	}
+	return cmp.Or(e.Origin, "(encrypted)")
+}
 
 func (e endpointRecord) state() string {
 	var states []string
-	for state, holds := range map[string]bool{"disabled": !e.Active, "failing": e.Active && e.Failures > 0, "paused": e.Paused, "unverified": e.Unverified} {
+	for state, holds := range map[string]bool{
+		"blocked": e.Blocked, "disabled": !e.Active && !e.Blocked, "failing": e.Active && e.Failures > 0, "paused": e.Paused, "unverified": e.Unverified,
+	} {
 		if holds {
 			states = append(states, state)
 		}
@@ -67,31 +78,44 @@ func writeEndpoints(p *page, endpoints []endpointRecord) {
 }
 
 type eventRecord struct {
-	Tenant      string            `json:"tenant"`
-	ID          string            `json:"id"`
-	Type        string            `json:"type"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	OrderingKey string            `json:"ordering_key,omitempty"`
-	OccurredAt  time.Time         `json:"occurred_at"`
-	EnqueuedAt  time.Time         `json:"enqueued_at"`
+	Tenant         string            `json:"tenant"`
+	ID             string            `json:"id"`
+	Type           string            `json:"type"`
+	Labels         map[string]string `json:"labels,omitempty"`
+	OrderingKey    string            `json:"ordering_key,omitempty"`
+	IdempotencyKey string            `json:"idempotency_key,omitempty"`
+	OccurredAt     time.Time         `json:"occurred_at"`
+	EnqueuedAt     time.Time         `json:"enqueued_at"`
+	// Outcome counts its deliveries by status. It is empty if no endpoint wanted it.
+	Outcome map[delivery.Status]int `json:"outcome"`
 }
 
-func eventRecordOf(e delivery.StoredEvent) eventRecord {
-	return eventRecord{e.Tenant, e.ID, e.Type, e.Labels, e.OrderingKey, e.OccurredAt, e.EnqueuedAt}
+func eventRecordOf(e delivery.StoredEvent, outcome map[delivery.Status]int) eventRecord {
+	return eventRecord{e.Tenant, e.ID, e.Type, e.Labels, e.OrderingKey, e.IdempotencyKey, e.OccurredAt, e.EnqueuedAt, outcome}
+}
+
+func (e eventRecord) outcome() string {
+	var parts []string
+	for _, status := range slices.Sorted(maps.Keys(e.Outcome)) {
+		parts = append(parts, fmt.Sprint(e.Outcome[status], " ", status))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no endpoint wanted it")
 }
 
 func (e eventRecord) labels() string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(e.Labels)) {
-		pairs = append(pairs, name+"="+e.Labels[name])
+		for value := range strings.FieldsSeq(e.Labels[name]) {
+			pairs = append(pairs, name+"="+value)
+		}
 	}
 	return strings.Join(pairs, " ")
 }
 
 func writeEvents(p *page, events []eventRecord) {
-	p.row("TENANT", "EVENT", "TYPE", "ENQUEUED", "LABELS")
+	p.row("TENANT", "EVENT", "TYPE", "ENQUEUED", "OUTCOME", "LABELS")
 	for _, e := range events {
-		p.row(tenantText(e.Tenant), e.ID, e.Type, timeText(e.EnqueuedAt), e.labels())
+		p.row(tenantText(e.Tenant), e.ID, e.Type, timeText(e.EnqueuedAt), e.outcome(), e.labels())
 	}
 }
 
@@ -106,6 +130,7 @@ type deliveryRecord struct {
 	Replays    int             `json:"replays"`
 	LastStatus int             `json:"last_status,omitempty"`
 	LastError  string          `json:"last_error,omitempty"`
+	LastCause  delivery.Cause  `json:"last_cause,omitempty"`
 	DueAt      time.Time       `json:"due_at,omitzero"`
 	UpdatedAt  time.Time       `json:"updated_at"`
 }
@@ -113,7 +138,8 @@ type deliveryRecord struct {
 func deliveryRecordOf(d delivery.Delivery) deliveryRecord {
 	return deliveryRecord{
 		Tenant: d.Tenant, ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: d.EndpointID, Status: d.Status,
-		Attempts: d.Attempts, Replays: d.Replays, LastStatus: d.LastStatus, LastError: d.LastError, DueAt: d.NextRetryAt, UpdatedAt: d.UpdatedAt,
+		Attempts: d.Attempts, Replays: d.Replays, LastStatus: d.LastStatus, LastError: d.LastError, LastCause: d.LastCause,
+		DueAt: d.NextRetryAt, UpdatedAt: d.UpdatedAt,
 	}
 }
 
@@ -140,7 +166,11 @@ func attemptRecordOf(a delivery.Attempt) attemptRecord {
 
 func writeAttempts(p *page, attempts []attemptRecord) {
 	for _, a := range attempts {
-		p.line("%s  %s, attempt %d, %.3f s: %s", timeText(a.StartedAt), a.DeliveryID, a.Number, a.Seconds, cmp.Or(a.Error, fmt.Sprint("succeeded with ", a.Status)))
+		success := "pulled and acknowledged"
+		if a.Status != 0 {
+			success = fmt.Sprint("succeeded with ", a.Status)
+		}
+		p.line("%s  %s, attempt %d, %.3f s: %s", timeText(a.StartedAt), a.DeliveryID, a.Number, a.Seconds, cmp.Or(a.Error, success))
 		a.Response.write(p)
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/staff"
 )
 
 type replayResult struct {
@@ -39,7 +41,7 @@ func replay(ctx context.Context, session *session, ids []string) error {
 	}
 	r := replayResult{Queued: []string{}}
 	for _, d := range deliveries {
-		if err = s.d.Tenant(d.Tenant).Replay(ctx, d.ID); err != nil {
+		if err = s.acting(d.Tenant).Replay(ctx, d.ID); err != nil {
 			break
 		}
 		r.Queued = append(r.Queued, d.ID)
@@ -48,64 +50,9 @@ func replay(ctx context.Context, session *session, ids []string) error {
 	return cmp.Or(s.print(r), err)
 }
 
-// endpoint opens the store and finds the endpoint that a command is to change.
-func (s *session) endpoint(ctx context.Context, id string) (*delivery.Tenant, delivery.Endpoint, error) {
-	found, err := s.search(ctx)
-	if err != nil {
-		return nil, delivery.Endpoint{}, err
-	}
-	e, err := theOne(found, "endpoint", id, found.endpoints(ctx, id, ""), endpointTenant)
-	return found.d.Tenant(e.Tenant), e, err
-}
-
-type recoverResult struct {
-	Endpoint endpointRecord `json:"endpoint"`
-	Queued   int            `json:"queued"`
-	DryRun   bool           `json:"dry_run"`
-}
-
-func (r recoverResult) write(p *page) {
-	verb := "Queued"
-	if r.DryRun {
-		verb = "Would queue"
-	}
-	p.line("%s %s again.", verb, counted(r.Queued, "dead delivery", "dead deliveries"))
-	endpointResult{r.Endpoint}.write(p)
-}
-
-func defineRecover(flags *flag.FlagSet) action {
-	var req delivery.RecoverRequest
-	timeFlag(flags, &req.FailedSince, "failed-since", "only those that died since this `TIME`")
-	timeFlag(flags, &req.Since, "since", "only those that were enqueued since this `TIME`")
-	enable := flags.Bool("enable", false, "enable the endpoint first, even if the application blocked it")
-	dryRun := flags.Bool("dry-run", false, "count them, and change nothing")
-	return func(ctx context.Context, s *session, args []string) error {
-		t, e, err := s.endpoint(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		req.EndpointID = e.ID
-		total, err := t.CountRecoverable(ctx, req)
-		switch {
-		case err != nil:
-			return err
-		case *dryRun:
-			return s.print(recoverResult{endpointRecordOf(e), total, true})
-		case *enable:
-			if e, err = t.UpdateEndpoint(ctx, e.ID, delivery.EndpointUpdate{Active: new(true)}); err != nil {
-				return err
-			}
-		}
-		req.Progress = func(r delivery.RecoverResult) { s.progress.report("queued %d of %d", r.Queued, max(total, r.Queued)) }
-		recovered, err := t.Recover(ctx, req)
-		switch {
-		case errors.Is(err, delivery.ErrDisabled) && !e.Active:
-			return fmt.Errorf("%w; once its receiver works, add --enable", err)
-		case err != nil:
-			return fmt.Errorf("after queueing %d: %w", recovered.Queued, err)
-		}
-		return s.print(recoverResult{endpointRecordOf(e), recovered.Queued, false})
-	}
+// endpoint finds the endpoint that a command is to change.
+func (s search) endpoint(ctx context.Context, id string) (delivery.Endpoint, error) {
+	return theOne(s, "endpoint", id, s.endpoints(ctx, id, ""), endpointTenant)
 }
 
 type endpointResult struct {
@@ -116,21 +63,72 @@ func (r endpointResult) write(p *page) {
 	p.line("Endpoint %s of tenant %s is %s.", r.Endpoint.ID, tenantText(r.Endpoint.Tenant), r.Endpoint.state())
 }
 
-func pause(ctx context.Context, s *session, args []string) error {
-	return setPaused(ctx, s, args[0], true)
+// An endpointMethod changes one of a tenant's endpoints.
+type endpointMethod func(t *delivery.Tenant, ctx context.Context, id string) error
+
+// changing defines a command that changes the endpoint which its argument names.
+func changing(method endpointMethod) func(*flag.FlagSet) action {
+	return plain(func(ctx context.Context, session *session, args []string) error {
+		s, err := session.search(ctx)
+		if err != nil {
+			return err
+		}
+		return s.change(ctx, args[0], method)
+	})
 }
 
-func resume(ctx context.Context, s *session, args []string) error {
-	return setPaused(ctx, s, args[0], false)
-}
-
-func setPaused(ctx context.Context, s *session, id string, paused bool) error {
-	t, e, err := s.endpoint(ctx, id)
+func (s search) change(ctx context.Context, id string, method endpointMethod) error {
+	e, err := s.endpoint(ctx, id)
 	if err != nil {
 		return err
 	}
-	if e, err = t.UpdateEndpoint(ctx, e.ID, delivery.EndpointUpdate{Paused: &paused}); err != nil {
+	t := s.acting(e.Tenant)
+	if err := method(t, ctx, e.ID); err != nil {
+		return withAdvice(err)
+	}
+	if e, err = t.Endpoint(ctx, e.ID); err != nil {
 		return err
 	}
 	return s.print(endpointResult{endpointRecordOf(e)})
+}
+
+func withAdvice(err error) error {
+	if errors.Is(err, delivery.ErrBlocked) {
+		return fmt.Errorf("%w; only 'outhook unblock' ends a block", err)
+	}
+	return err
+}
+
+type freedResult struct {
+	Tenant     string `json:"tenant"`
+	EndpointID string `json:"deleted_endpoint_id"`
+}
+
+func (r freedResult) write(p *page) {
+	p.line("Endpoint %s of tenant %s is deleted, and its URL is no longer blocked.", r.EndpointID, tenantText(r.Tenant))
+}
+
+func unblock(ctx context.Context, session *session, args []string) error {
+	s, err := session.search(ctx)
+	if err != nil {
+		return err
+	}
+	id := strings.TrimSpace(args[0])
+	if s.tenant != nil {
+		deleted, err := staff.DeletedBlocks(ctx, s.d, *s.tenant)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(deleted, id) {
+			return s.unblockDeleted(ctx, id)
+		}
+	}
+	return s.change(ctx, id, (*delivery.Tenant).UnblockEndpoint)
+}
+
+func (s search) unblockDeleted(ctx context.Context, id string) error {
+	if err := s.acting(*s.tenant).UnblockEndpoint(ctx, id); err != nil {
+		return err
+	}
+	return s.print(freedResult{*s.tenant, id})
 }

@@ -36,6 +36,7 @@ func versionStep(version int, transaction bool, scripts ...string) step {
 	return s
 }
 
+// stepsOf lists every migration of a database.
 func stepsOf(database, schema string) (steps []step, err error) {
 	switch keyword(database) {
 	case "sqlite":
@@ -47,7 +48,11 @@ func stepsOf(database, schema string) (steps []step, err error) {
 		}
 		return steps, nil
 	case "postgres", "postgresql":
-		return postgresSteps(schema)
+		versions, err := postgres.Migrations(schema)
+		for _, m := range versions {
+			steps = append(steps, versionStep(m.Version, true, m.SQL))
+		}
+		return steps, err
 	case "mysql", "mariadb":
 		versions, err := mysql.Migrations(schema)
 		for _, m := range versions {
@@ -56,25 +61,6 @@ func stepsOf(database, schema string) (steps []step, err error) {
 		return steps, err
 	}
 	return nil, misuse("the database must be sqlite, postgres or mysql")
-}
-
-// postgresSteps gives each concurrent index a step of its own, since PostgreSQL runs the
-// statements of one message in a transaction.
-func postgresSteps(schema string) (steps []step, err error) {
-	versions, err := postgres.Migrations(schema)
-	if err != nil {
-		return nil, err
-	}
-	for _, m := range versions {
-		steps = append(steps, versionStep(m.Version, true, m.SQL))
-	}
-	indexes, err := postgres.Indexes(schema)
-	for i, sql := range indexes {
-		s := versionStep(len(versions), false, sql)
-		s.Name += fmt.Sprint("_index_", i+1)
-		steps = append(steps, s)
-	}
-	return steps, err
 }
 
 // A tool is a way to write a step as a file.
@@ -110,7 +96,8 @@ func defineSchema(flags *flag.FlagSet) action {
 		if latest := steps[len(steps)-1].Version; *after > latest {
 			return misuse("--after is %d, and the latest schema version is %d", *after, latest)
 		}
-		steps = slices.DeleteFunc(steps, func(s step) bool { return s.Version <= *after })
+		// The latest step works on an empty database and on any earlier version, whose tables it replaces.
+		steps = slices.DeleteFunc(steps[len(steps)-1:], func(s step) bool { return s.Version <= *after })
 		if *toolName == "" && *dir == "" {
 			return s.print(schemaResult{steps})
 		}

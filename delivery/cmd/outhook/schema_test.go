@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/store/mysql"
-	"github.com/outhook/outhook/store/postgres"
 	"github.com/outhook/outhook/store/sqlite/migrations"
 )
 
@@ -27,12 +26,13 @@ func TestThePrintedSchemaMakesOrUpgradesAStore(t *testing.T) {
 		assert.Contains(t, term.ok("status", "--store=sqlite:"+name), "Pending:")
 	}
 
+	assert.Empty(t, term.ok("schema", "sqlite", "--after=3"))
 	steps := read[schemaResult](term, "schema", "mysql", "--schema=hooks").Steps
-	assert.Len(t, steps[0].Scripts, len(must(mysql.Migrations("hooks"))[0].Statements))
+	assert.Len(t, steps[0].Scripts, len(must(mysql.Migrations("hooks"))[1].Statements))
 	assert.Contains(t, steps[0].Scripts[0], "`hooks`.")
 }
 
-func TestMigrationFilesMakeAStoreWithItsIndexes(t *testing.T) {
+func TestMigrationFilesMakeAStore(t *testing.T) {
 	url := postgresURL(t)
 	term := newTerminal(t, storeVariable+"="+url, schemaVariable+"=hooks")
 	execute(t, url, "CREATE SCHEMA hooks")
@@ -42,7 +42,7 @@ func TestMigrationFilesMakeAStoreWithItsIndexes(t *testing.T) {
 		execute(t, url, string(must(os.ReadFile(filepath.Join(term.dir, file)))))
 	}
 	assert.Contains(t, term.ok("status"), "Pending:")
-	assert.Len(t, must(filepath.Glob(filepath.Join(term.dir, "*_index_*.up.sql"))), len(must(postgres.Indexes(""))))
+	assert.Zero(t, execute(t, url, "SELECT FROM pg_tables WHERE tablename = 'outhook_events'"), "a new store has no table of an earlier format")
 }
 
 func TestMigrationFilesFollowTheApplicationsOwn(t *testing.T) {
@@ -51,8 +51,8 @@ func TestMigrationFilesFollowTheApplicationsOwn(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(term.dir, "007_outhook_v1.sql"), []byte("kept"), 0o600))
 
 	files := read[filesResult](term, "schema", "postgres", "--for=goose", "--dir=.").Files
-	assert.Equal(t, []string{"042_outhook_v2.sql", "043_outhook_v2_index_1.sql"}, files[:2])
-	assert.Regexp(t, `^-- \+goose NO TRANSACTION\n-- \+goose Up\n-- \+goose StatementBegin\nCREATE INDEX CONCURRENTLY `, string(must(os.ReadFile(filepath.Join(term.dir, files[1])))))
+	assert.Equal(t, []string{"042_outhook_v3.sql"}, files)
+	assert.Regexp(t, `^-- \+goose Up\n-- \+goose StatementBegin\n`, string(must(os.ReadFile(filepath.Join(term.dir, files[0])))))
 	assert.Equal(t, "kept", string(must(os.ReadFile(filepath.Join(term.dir, "007_outhook_v1.sql")))))
 	assert.Equal(t, "The directory has every step already.\n", term.ok("schema", "postgres", "--for=goose", "--dir=."))
 }

@@ -24,6 +24,9 @@ func (s *session) search(ctx context.Context) (search, error) {
 	return search{s, d}, err
 }
 
+// acting returns a tenant whose changes are recorded as the user's.
+func (s search) acting(tenant string) *delivery.Tenant { return s.d.Tenant(tenant).As(s.actor()) }
+
 func (s search) covers(tenant string) bool { return s.tenant == nil || *s.tenant == tenant }
 
 // A listing returns the page that follows a cursor.
@@ -61,13 +64,14 @@ func (l listing[T]) first(p *progress, limit int) (items []T, more bool, err err
 	return items, more, err
 }
 
-func (s search) events(ctx context.Context, id string, labels map[string]string) listing[delivery.StoredEvent] {
+func (s search) events(ctx context.Context, eq delivery.EventQuery) listing[delivery.StoredEvent] {
 	find := s.d.FindEvents
 	if s.tenant != nil {
 		find = s.d.Tenant(*s.tenant).FindEvents
 	}
 	return func(q delivery.PageQuery) (delivery.Page[delivery.StoredEvent], error) {
-		return find(ctx, delivery.EventQuery{ID: id, Labels: labels, After: q.After, Limit: q.Limit})
+		eq.After, eq.Limit = q.After, q.Limit
+		return find(ctx, eq)
 	}
 }
 
@@ -103,10 +107,10 @@ func withID[T any](s search, id string, l listing[T], tenantOf func(T) string) (
 		return nil, misuse("the id is empty")
 	}
 	items, more, err := l.first(s.progress, 5)
-	if err != nil || len(items) < 2 {
+	tenants := slices.Compact(recordsOf(items, func(item T) string { return tenantText(tenantOf(item)) }))
+	if err != nil || len(tenants) < 2 {
 		return items, err
 	}
-	tenants := recordsOf(items, func(item T) string { return tenantText(tenantOf(item)) })
 	if more {
 		tenants = append(tenants, "and more")
 	}

@@ -8,9 +8,11 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/user"
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/staff"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store/mysql"
 	"github.com/outhook/outhook/store/postgres"
@@ -24,6 +26,7 @@ const (
 	schemaVariable = "OUTHOOK_SCHEMA"
 	keysVariable   = "OUTHOOK_ENCRYPTION_KEYS"
 	secretVariable = "OUTHOOK_SECRET"
+	actorVariable  = "OUTHOOK_ACTOR"
 	toVariable     = "OUTHOOK_MOVE_TO"
 )
 
@@ -42,26 +45,44 @@ type closingStore interface {
 
 // open returns a dispatcher on the store. It is never run, so it sends and prunes nothing.
 func (s *session) open(ctx context.Context) (*delivery.Dispatcher, error) {
+	return s.openWith(ctx, delivery.Config{})
+}
+
+// openWith is open with a config, to which it adds the keys.
+func (s *session) openWith(ctx context.Context, cfg delivery.Config) (*delivery.Dispatcher, error) {
 	url := cmp.Or(strings.TrimSpace(s.store), strings.TrimSpace(s.getenv(storeVariable)))
 	if url == "" {
 		return nil, misuse("give the store's URL with --store, or in $%s", storeVariable)
 	}
-	st, err := openStore(ctx, url, strings.TrimSpace(cmp.Or(s.schema, s.getenv(schemaVariable))))
+	schema := strings.TrimSpace(cmp.Or(s.schema, s.getenv(schemaVariable)))
+	st, err := openStore(ctx, url, schema)
+	if err != nil && schema != "" {
+		err = fmt.Errorf("in the schema %q: %w", schema, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store, and will not create or migrate one: %w", err)
 	}
 	s.opened = st
-	var keys []signing.Secret
+	cfg.Logger = slog.New(slog.DiscardHandler)
 	for line := range strings.Lines(s.getenv(keysVariable)) {
 		if key := strings.TrimSpace(line); key != "" {
-			keys = append(keys, signing.Secret(key))
+			cfg.EncryptionKeys = append(cfg.EncryptionKeys, signing.Secret(key))
 		}
 	}
-	d, err := delivery.New(st, delivery.Config{EncryptionKeys: keys, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
+	d, err := delivery.New(st, cfg)
+	if bad, ok := errors.AsType[*delivery.InputError](err); ok && bad.Field == "EncryptionKeys" {
 		return nil, fmt.Errorf("$%s: %w", keysVariable, err)
 	}
-	return d, nil
+	return d, err
+}
+
+// actor names the user for the audit trail.
+func (s *session) actor() string {
+	account := fmt.Sprint("uid ", os.Getuid()) // in a container, it may have no name
+	if u, err := user.Current(); err == nil {
+		account = u.Username
+	}
+	return staff.Actor(cmp.Or(strings.TrimSpace(s.getenv(actorVariable)), s.getenv("SUDO_USER"), account))
 }
 
 func (s *session) close() error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/staff"
 )
 
 // How much of a record's history show prints, newest first.
@@ -16,6 +17,7 @@ const (
 	shownDeliveries       = 1000
 	shownAttempts         = 100
 	shownEndpointAttempts = 5
+	shownWaits            = 20
 )
 
 // showResult has more than one member if a tenant uses one id for several kinds.
@@ -31,15 +33,17 @@ func show(ctx context.Context, session *session, args []string) error {
 		return err
 	}
 	var r showResult
-	id := args[0]
-	events, errEvents := withID(s, id, s.events(ctx, id, nil), eventTenant)
+	id := strings.TrimSpace(args[0])
+	events, errEvents := withID(s, id, s.events(ctx, delivery.EventQuery{ID: id}), eventTenant)
 	deliveries, errDeliveries := withID(s, id, s.deliveries(ctx, id), deliveryTenant)
 	endpoints, errEndpoints := withID(s, id, s.endpoints(ctx, id, ""), endpointTenant)
 	if err = cmp.Or(errEvents, errDeliveries, errEndpoints); err == nil && len(events) > 0 {
-		r.Event, err = describeEvent(ctx, s.d.Tenant(events[0].Tenant), id)
+		// The id may also be the webhook-id of another event.
+		own := slices.IndexFunc(events, func(e delivery.StoredEvent) bool { return e.ID == id })
+		r.Event, err = s.describeEvent(ctx, events[max(own, 0)])
 	}
 	if err == nil && len(deliveries) > 0 {
-		r.Delivery, err = describeDelivery(ctx, s.d.Tenant(deliveries[0].Tenant), deliveries[0])
+		r.Delivery, err = s.describeDelivery(ctx, deliveries[0])
 	}
 	if err == nil && len(endpoints) > 0 {
 		r.Endpoint, err = describeEndpoint(ctx, s.d.Tenant(endpoints[0].Tenant), endpoints[0])
@@ -71,15 +75,33 @@ type eventDetails struct {
 	Data        body             `json:"data"`
 	Deliveries  []deliveryRecord `json:"deliveries"`
 	More        bool             `json:"more"`
+	// Waiting says, by id, why the first of those that are pending are.
+	Waiting map[string][]string `json:"waiting,omitempty"`
 }
 
-func describeEvent(ctx context.Context, t *delivery.Tenant, id string) (*eventDetails, error) {
-	event, errEvent := t.Event(ctx, id)
-	deliveries, errDeliveries := t.Deliveries(ctx, delivery.DeliveryQuery{EventID: id, Limit: shownDeliveries})
+func (s search) describeEvent(ctx context.Context, found delivery.StoredEvent) (*eventDetails, error) {
+	t := s.d.Tenant(found.Tenant)
+	event, errEvent := t.Event(ctx, found.ID)
+	outcome, errOutcome := s.outcome(ctx, found)
+	deliveries, errDeliveries := t.Deliveries(ctx, delivery.DeliveryQuery{EventID: found.ID, Limit: shownDeliveries})
+	if err := cmp.Or(errEvent, errOutcome, errDeliveries); err != nil {
+		return nil, err
+	}
+	waiting := map[string][]string{}
+	for _, d := range deliveries.Items {
+		if d.Status != delivery.StatusPending || len(waiting) == shownWaits {
+			continue
+		}
+		reasons, err := staff.WhyWaiting(ctx, s.d, d, timeText)
+		if err != nil {
+			return nil, err
+		}
+		waiting[d.ID] = reasons
+	}
 	return &eventDetails{
-		eventRecord: eventRecordOf(event), ContentType: cmp.Or(event.ContentType, "application/json"), Data: bodyOf(event.Data),
-		Deliveries: recordsOf(deliveries.Items, deliveryRecordOf), More: deliveries.More,
-	}, cmp.Or(errEvent, errDeliveries)
+		eventRecord: eventRecordOf(event, outcome), ContentType: cmp.Or(event.ContentType, "application/json"), Data: bodyOf(event.Data),
+		Deliveries: recordsOf(deliveries.Items, deliveryRecordOf), More: deliveries.More, Waiting: waiting,
+	}, nil
 }
 
 func (e *eventDetails) write(p *page) {
@@ -89,28 +111,37 @@ func (e *eventDetails) write(p *page) {
 	p.field("Type", e.Type)
 	p.field("Labels", e.labels())
 	p.field("Ordering key", e.OrderingKey)
+	p.field("Idempotency key", e.IdempotencyKey)
+	p.field("Outcome", e.outcome())
 	p.field("Occurred", timeText(e.OccurredAt))
 	p.field("Enqueued", timeText(e.EnqueuedAt))
 	p.field("Data", e.ContentType)
 	e.Data.write(p)
-	if p.gap(); len(e.Deliveries) == 0 {
-		p.line("It has no deliveries: no endpoint subscribed to it.")
+	if len(e.Deliveries) == 0 {
 		return
 	}
-	if writeDeliveries(p, e.Deliveries); e.More {
+	p.gap()
+	writeDeliveries(p, e.Deliveries)
+	if e.More {
 		p.heading("Only the first %d deliveries are shown.", shownDeliveries)
+	}
+	for _, id := range slices.Sorted(maps.Keys(e.Waiting)) {
+		p.heading("%s is waiting. %s", id, strings.Join(e.Waiting[id], " "))
 	}
 }
 
 type deliveryDetails struct {
 	deliveryRecord
-	Log  []attemptRecord `json:"attempt_log"`
-	More bool            `json:"more"`
+	// Waiting says why it is pending.
+	Waiting []string        `json:"waiting,omitempty"`
+	Log     []attemptRecord `json:"attempt_log"`
+	More    bool            `json:"more"`
 }
 
-func describeDelivery(ctx context.Context, t *delivery.Tenant, d delivery.Delivery) (*deliveryDetails, error) {
-	attempts, err := t.Attempts(ctx, delivery.AttemptQuery{DeliveryID: d.ID, Limit: shownAttempts})
-	return &deliveryDetails{deliveryRecordOf(d), recordsOf(attempts.Items, attemptRecordOf), attempts.More}, err
+func (s search) describeDelivery(ctx context.Context, d delivery.Delivery) (*deliveryDetails, error) {
+	attempts, errAttempts := s.d.Tenant(d.Tenant).Attempts(ctx, delivery.AttemptQuery{DeliveryID: d.ID, Limit: shownAttempts})
+	waiting, errWaiting := staff.WhyWaiting(ctx, s.d, d, timeText)
+	return &deliveryDetails{deliveryRecordOf(d), waiting, recordsOf(attempts.Items, attemptRecordOf), attempts.More}, cmp.Or(errAttempts, errWaiting)
 }
 
 func (d *deliveryDetails) write(p *page) {
@@ -122,6 +153,9 @@ func (d *deliveryDetails) write(p *page) {
 	p.field("Endpoint", d.EndpointID)
 	p.field("Status", string(d.Status)+" since "+timeText(d.UpdatedAt))
 	p.field("Due", timeText(d.DueAt))
+	for _, reason := range d.Waiting {
+		p.field("Waiting", reason)
+	}
 	p.field("Replays", strconv.Itoa(d.Replays))
 	p.field("Last error", d.LastError)
 	writeLog(p, d.Log, d.More)

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/staff"
 )
 
 type counts struct {
@@ -34,41 +37,71 @@ func (c counts) write(p *page) {
 }
 
 type statusResult struct {
-	Deliveries counts `json:"deliveries"`
-	Failing    int    `json:"failing_endpoints"`
-	Disabled   int    `json:"disabled_endpoints"`
-	Suspended  bool   `json:"suspended,omitempty"`
+	// Well reports that a node is running, and that no node or tenant is in trouble.
+	Well    bool   `json:"well"`
+	Summary string `json:"summary"`
+	troubleList
+	Nodes      []nodeRecord `json:"nodes"`
+	Deliveries counts       `json:"deliveries"`
+	Failing    int          `json:"failing_endpoints"`
+	Disabled   int          `json:"disabled_endpoints"`
+	Suspended  bool         `json:"suspended,omitempty"`
 }
 
 func (r statusResult) write(p *page) {
+	p.line("%s", r.Summary)
+	r.troubleList.write(p)
+	writeNodes(p, r.Nodes)
+	p.gap()
 	r.Deliveries.write(p)
 	p.field("Failing endpoints", strconv.Itoa(r.Failing))
 	p.field("Disabled endpoints", strconv.Itoa(r.Disabled))
-	if r.Suspended {
-		p.heading("The tenant is suspended.")
+}
+
+func defineStatus(flags *flag.FlagSet) action {
+	limit := intFlag(flags, "limit", 25, 1, pageSize, "list at most `N` tenants")
+	return func(ctx context.Context, session *session, _ []string) error {
+		s, err := session.search(ctx)
+		if err != nil {
+			return err
+		}
+		nodes, errNodes := s.d.Nodes(ctx)
+		troubles, errTroubles := s.d.Troubles(ctx, delivery.TroubleQuery{Tenant: s.tenant, Limit: *limit})
+		if err := cmp.Or(errNodes, errTroubles); err != nil {
+			return err
+		}
+		verdict := staff.Judge(nodes, troubles)
+		r := statusResult{
+			Well: verdict.AllWell, Summary: verdict.Headline + " " + verdict.Detail,
+			troubleList: troubleListOf(troubles), Nodes: recordsOf(nodes, nodeRecordOf),
+		}
+		if s.tenant != nil {
+			r.Summary += fmt.Sprintf(" Only the tenant %q was looked at.", *s.tenant)
+		}
+		if err := s.count(ctx, &r); err != nil {
+			return err
+		}
+		return s.print(r)
 	}
 }
 
-func status(ctx context.Context, session *session, _ []string) error {
-	s, err := session.search(ctx)
-	if err != nil {
-		return err
-	}
-	var r statusResult
+// count fills in the numbers of deliveries and endpoints.
+func (s search) count(ctx context.Context, r *statusResult) error {
 	count := s.d.Stats
 	if s.tenant != nil {
 		tenant := s.d.Tenant(*s.tenant)
-		if r.Suspended, err = tenant.Suspended(ctx); err != nil {
+		suspended, err := tenant.Suspended(ctx)
+		if err != nil {
 			return err
 		}
-		count = tenant.Stats
+		count, r.Suspended = tenant.Stats, suspended
 	}
 	stats, err := count(ctx)
 	if err != nil {
 		return err
 	}
 	r.Deliveries = countsOf(stats)
-	err = s.failingEndpoints(ctx).each(s.progress, func(e delivery.Endpoint) bool {
+	return s.failingEndpoints(ctx).each(s.progress, func(e delivery.Endpoint) bool {
 		if e.Active {
 			r.Failing++
 		} else {
@@ -76,10 +109,6 @@ func status(ctx context.Context, session *session, _ []string) error {
 		}
 		return true
 	})
-	if err != nil {
-		return err
-	}
-	return s.print(r)
 }
 
 type failingResult struct {

@@ -56,6 +56,7 @@ type rig struct {
 	*testing.T
 	d      *delivery.Dispatcher
 	tenant *delivery.Tenant
+	wake   chan struct{}
 
 	mu       sync.Mutex
 	answers  []answer
@@ -68,20 +69,49 @@ type rig struct {
 func run(t *testing.T, c delivery.Contract, answers []answer, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, answers: answers}
+		r := &rig{T: t, answers: answers, wake: make(chan struct{}, 1)}
 		var err error
 		r.d, err = delivery.New(memory.New(), delivery.Config{
-			Contract: c, Transport: r, PollInterval: day, Retention: delivery.KeepForever, Logger: slog.New(slog.DiscardHandler),
+			Contract: c, Transport: r, Retention: delivery.KeepForever, Logger: slog.New(slog.DiscardHandler),
 		})
 		require.NoError(t, err)
 		r.tenant = r.d.Tenant("acme")
 		r.create(delivery.EndpointSpec{ID: "ep_1", Secret: secret})
 
 		var wg sync.WaitGroup
-		wg.Go(func() { assert.NoError(t, r.d.Run(t.Context())) })
+		wg.Go(r.deliver)
 		t.Cleanup(wg.Wait)
 		test(r)
 	})
+}
+
+// deliver sends each request when it is due. Run would do the same, but its
+// heartbeats make a month of virtual time slow.
+func (r *rig) deliver() {
+	for r.Context().Err() == nil {
+		result, err := r.d.RunOnce(r.Context())
+		if r.Context().Err() != nil || !assert.NoError(r, err) {
+			return
+		}
+		var due <-chan time.Time
+		if !result.Next.IsZero() {
+			due = time.After(time.Until(result.Next))
+		}
+		select {
+		case <-due:
+		case <-r.wake:
+		case <-r.Context().Done():
+		}
+	}
+}
+
+// settle lets the dispatcher do what it can without time passing.
+func (r *rig) settle() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+	synctest.Wait()
 }
 
 func always(status int) []answer { return []answer{{status: status}} }
@@ -120,8 +150,7 @@ func (r *rig) endpoint() delivery.Endpoint {
 	return ep
 }
 
-// enqueue adds evt_1, evt_2 and so on, and lets the dispatcher do what it can
-// without time passing.
+// enqueue adds evt_1, evt_2 and so on.
 func (r *rig) enqueue() {
 	r.events++
 	_, err := r.d.Enqueue(r.Context(), delivery.Event{
@@ -129,11 +158,12 @@ func (r *rig) enqueue() {
 		OccurredAt: time.Date(1999, time.June, 24, 20, 32, 5, 184_500_000, time.FixedZone("CEST", 2*60*60)),
 	})
 	require.NoError(r, err)
-	synctest.Wait()
+	r.settle()
 }
 
 // after lets d pass and returns all requests so far.
 func (r *rig) after(d time.Duration) []*delivery.Request {
+	r.settle()
 	time.Sleep(d)
 	synctest.Wait()
 	r.mu.Lock()

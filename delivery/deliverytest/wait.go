@@ -28,7 +28,7 @@ func WaitIdle(ctx context.Context, d *delivery.Dispatcher) error {
 // bubble, where an hour of retries takes no time, or give the contract short
 // waits.
 //
-// It fails at once if what is left is paused, or not due until after ctx's
+// It fails at once if what is left is paused or waits to be pulled, or is not due until after ctx's
 // deadline.
 func WaitFinished(ctx context.Context, d *delivery.Dispatcher) error {
 	for {
@@ -36,7 +36,12 @@ func WaitFinished(ctx context.Context, d *delivery.Dispatcher) error {
 		if err != nil || s.pending == 0 {
 			return err
 		}
-		if s.next.IsZero() {
+		// Paused work has a next time too, which is when it expires.
+		paused, err := countPaused(ctx, d)
+		if err != nil {
+			return fmt.Errorf("deliverytest: %w", err)
+		}
+		if paused >= s.pending || s.next.IsZero() {
 			return fmt.Errorf("deliverytest: the queue cannot finish: %d pending on a paused endpoint", s.pending)
 		}
 		wait := time.Until(s.next)
@@ -47,6 +52,51 @@ func WaitFinished(ctx context.Context, d *delivery.Dispatcher) error {
 		if err := pause(ctx, wait); err != nil {
 			return fmt.Errorf("deliverytest: %d still pending: %w", s.pending, err)
 		}
+	}
+}
+
+// countPaused counts the pending deliveries that no passing of time would send.
+func countPaused(ctx context.Context, d *delivery.Dispatcher) (int, error) {
+	tenants, err := allOf(func(after string) (delivery.Page[delivery.TenantSummary], error) {
+		return d.Tenants(ctx, delivery.TenantQuery{After: after})
+	})
+	if err != nil {
+		return 0, err
+	}
+	count := 0
+	for _, summary := range tenants {
+		tenant := d.Tenant(summary.ID)
+		endpoints, err := allOf(func(after string) (delivery.Page[delivery.Endpoint], error) {
+			return tenant.Endpoints(ctx, delivery.PageQuery{After: after})
+		})
+		if err != nil {
+			return 0, err
+		}
+		for _, e := range endpoints {
+			if !e.Paused && !e.Unverified && !e.Pull && !summary.Suspended {
+				continue
+			}
+			pending, err := allOf(func(after string) (delivery.Page[delivery.Delivery], error) {
+				return tenant.Deliveries(ctx, delivery.DeliveryQuery{EndpointID: e.ID, Status: delivery.StatusPending, After: after})
+			})
+			if err != nil {
+				return 0, err
+			}
+			count += len(pending)
+		}
+	}
+	return count, nil
+}
+
+func allOf[T any](list func(after string) (delivery.Page[T], error)) ([]T, error) {
+	var items []T
+	for after := ""; ; {
+		page, err := list(after)
+		items = append(items, page.Items...)
+		if err != nil || !page.More {
+			return items, err
+		}
+		after = page.Next
 	}
 }
 
@@ -61,7 +111,7 @@ type snapshot struct {
 // waitIdle returns once two snapshots in a row agree. One is not enough: it is
 // two reads, and between them Run may finish a request that held others back.
 func waitIdle(ctx context.Context, d *delivery.Dispatcher) (snapshot, error) {
-	// RunOnce sends nothing within one timeout of a deadline, and a test's
+	// RunOnce cuts its timeouts near a deadline, or refuses to start, and a test's
 	// deadline is often that near. So it gets only the cancellation.
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()

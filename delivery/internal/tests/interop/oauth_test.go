@@ -162,7 +162,10 @@ func TestWithEncryptionOnNoCredentialIsInTheDatabaseFile(t *testing.T) {
 	d, err := delivery.New(st, deliverytest.AllowLoopback(delivery.Config{EncryptionKeys: []signing.Secret{signing.NewSecret()}}))
 	require.NoError(t, err)
 	spec := p.spec()
-	spec.TLS, spec.Description = delivery.EndpointTLS{Certificate: pair.Certificate, Key: signing.Secret(pair.Key)}, "not encrypted"
+	spec.Description = "not encrypted"
+	create(t, d.Tenant("never sent to"), delivery.EndpointSpec{
+		URL: "https://acme.example", TLS: delivery.EndpointTLS{Certificate: pair.Certificate, Key: signing.Secret(pair.Key)},
+	})
 	create(t, d.Tenant(""), spec)
 	require.Empty(t, deliver(t, d, delivery.Event{Type: "a", Data: 1}).Error)
 	require.NoError(t, st.Close())
@@ -184,7 +187,7 @@ func startAuth0Lookalike(t *testing.T, live *atomic.Int64) (spec delivery.Endpoi
 		switch {
 		case req.URL.Path == "/hook":
 			if req.Header.Get("Authorization") != fmt.Sprint("Bearer token-", live.Load()) {
-				http.Error(w, "not a token for "+audience, http.StatusForbidden)
+				http.Error(w, "not a token for "+audience+".", http.StatusForbidden)
 			}
 		case req.PostFormValue("audience") != audience:
 			http.Error(w, `{"error":"access_denied"}`, http.StatusForbidden)
@@ -211,7 +214,7 @@ func TestATokenForAnAudienceIsRenewedOn403UntilThatStopsHelping(t *testing.T) {
 	live.Store(0)
 	for range 20 {
 		got := deliver(t, d, delivery.Event{Type: "a", Data: 1})
-		require.Equal(t, "not a token for [redacted]\n", string(got.Response))
+		require.Equal(t, "not a token for [redacted].\n", string(got.Response))
 	}
 	assert.LessOrEqual(t, issued.Load(), int64(5))
 }

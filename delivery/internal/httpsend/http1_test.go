@@ -108,7 +108,7 @@ func TestCancellingEndsALargeWriteThatIsStuck(t *testing.T) {
 
 func TestBodiesOfEverySizeArriveWholeOnOneConnection(t *testing.T) {
 	overHTTP1(t, func(t *testing.T, protocol string) {
-		r := newRig(t, protocol, func(w http.ResponseWriter, req *http.Request) {
+		r := newRig(t, protocol, func(_ http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)
 			assert.Equal(t, strings.Repeat("x", int(req.ContentLength)), string(body))
 		})

@@ -20,6 +20,8 @@ type application struct {
 	node
 	store     *mysql.Store
 	elsewhere node
+	// locksGaps reports a transaction that has to look for repeats by itself, at SERIALIZABLE.
+	locksGaps bool
 	// begin starts a transaction, which has read a row of the application's own.
 	begin func() *sql.Tx
 }
@@ -35,7 +37,9 @@ func withAndWithoutASpare(t *testing.T, test func(t *testing.T, a application)) 
 		t.Run(name, func(t *testing.T) {
 			atEachLevel(t, func(t *testing.T, url string, pool *sql.DB, level sql.IsolationLevel) {
 				pool.SetMaxOpenConns(conns)
-				test(t, newApplication(t, url, pool, level))
+				a := newApplication(t, url, pool, level)
+				a.locksGaps = conns == 1 && level == sql.LevelSerializable
+				test(t, a)
 			})
 		})
 	}
@@ -55,7 +59,7 @@ func TestATransactionSeesWhatWasCommittedAfterItsSnapshot(t *testing.T) {
 		ctx, acme := bounded(t), a.elsewhere.Tenant("acme")
 		must(a.Enqueue(ctx, event("acme", "erased")))
 		a.elsewhere.deliver()
-		require.NoError(t, acme.DisableEndpoint(ctx, "shop", "for now"))
+		require.NoError(t, acme.DisableEndpoint(ctx, "shop"))
 		tx := a.begin()
 
 		require.NoError(t, acme.EnableEndpoint(ctx, "shop"))
@@ -80,6 +84,7 @@ func TestAnErasureOfAnEventThatAnOpenTransactionRepeatedDoesNotStopDeliveries(t 
 		ctx := bounded(t)
 		must(a.elsewhere.Enqueue(ctx, event("acme", "k2")))
 		a.elsewhere.deliver()
+		must(a.elsewhere.Enqueue(ctx, event("acme", "queued")))
 		tx := a.begin()
 		require.True(t, must(a.enqueueIn(tx, event("acme", "k2"))).Duplicate)
 		changed := event("acme", "k2")
@@ -90,7 +95,11 @@ func TestAnErasureOfAnEventThatAnOpenTransactionRepeatedDoesNotStopDeliveries(t 
 		go func() {
 			erased <- must(a.elsewhere.Tenant("acme").EraseEvents(ctx, delivery.EventSelector{IDs: []string{"k2"}}))
 		}()
+		assert.Equal(t, []string{"queued"}, a.elsewhere.deliver())
 		for _, id := range []string{"k1", "k3", "k5"} {
+			if a.locksGaps {
+				break
+			}
 			must(a.elsewhere.Enqueue(ctx, event("acme", id)))
 			assert.Equal(t, []string{id}, a.elsewhere.deliver())
 		}

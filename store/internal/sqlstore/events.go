@@ -152,11 +152,15 @@ func findLabelled(c Session, in scope, labels []store.Label, p page) ([]Ref, err
 		rarest = slices.Index(counts, slices.Min(counts))
 	}
 	q := through(labels[rarest], p)
+	var others []Statement
 	for i, l := range labels {
 		if i != rarest {
-			q.Where = And(q.Where, SQL(`(SELECT 1 FROM {db}outhook_label o
-				WHERE o.tenant = t.tenant AND o.name = ? AND o.value = ? AND o.event_seq = t.event_seq) = 1`, l.Name, l.Value))
+			others = append(others, SQL(`(SELECT 1 FROM {db}outhook_label o
+				WHERE o.tenant = t.tenant AND o.name = ? AND o.value = ? AND o.event_seq = t.event_seq)`, l.Name, l.Value))
 		}
+	}
+	if len(others) > 0 { // Vitess takes exponential time to plan one condition for each
+		q.Where = SQL("? IS NOT NULL", Join(" + ", others...))
 	}
 	return fetch(c, readRef, q)
 }

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -10,11 +9,12 @@ import (
 )
 
 const (
-	// maxValues bounds a list of keys. From 1,000 values on, MariaDB turns a list into a
-	// subquery, and may then lock rows that are not in it.
-	maxValues = 999
 	// maxUnion is how many queries are joined into one.
 	maxUnion = 64
+	// maxAnswer is how many rows Vitess allows an answer.
+	maxAnswer = 10_000
+	// smallEvent is the size of which a whole list of events fits in an answer.
+	smallEvent = 16 << 10
 )
 
 // Select implements [sqlstore.Session].
@@ -26,26 +26,71 @@ func (c *session) Select(q sqlstore.Query) {
 // selectLocking queues a query whose statements each end in lock.
 func (c *session) selectLocking(q sqlstore.Query, lock string) {
 	q = throughNames(q)
-	if len(q.Keys.Columns) > 0 && q.Order == "" && q.Limit == 0 && q.Limits == nil {
-		for _, keys := range c.split(q.Keys) {
-			c.Run(sqlstore.SQL("SELECT "+q.Columns+" FROM "+from(q.Index)+" WHERE ?"+lock, sqlstore.And(among(q.Index, keys), q.Filter())).Each(q.Row))
-		}
-		return
+	switch plain := len(q.Keys.Columns) > 0 && q.Order == "" && q.Limit == 0 && q.Limits == nil; {
+	case plain && c.vitess && strings.HasSuffix(q.Columns, "payload"):
+		c.selectPayloads(q, lock)
+	case plain:
+		c.selectAmong(q, lock)
+	default:
+		c.selectEach(q, lock)
 	}
-	runs := make([]statement, q.Runs())
-	for i := range runs {
-		runs[i] = q.Plain(i, from(q.Index))
-		if len(runs) > 1 && q.LimitOf(i) == 0 {
-			runs[i].Text += " LIMIT 9223372036854775807" // or else a part of a union loses its order
-		}
-		runs[i].Text += lock
+}
+
+// selectEach runs a query once for each key.
+func (c *session) selectEach(q sqlstore.Query, lock string) {
+	for run := 0; run < q.Runs(); {
+		end := unionEnd(&q, run)
+		c.Run(union(&q, run, end, lock).Each(q.Row))
+		run = end
 	}
-	for parts := range slices.Chunk(runs, maxUnion) {
-		union := sqlstore.Join(") UNION ALL (", parts...)
-		if len(parts) > 1 {
-			union.Text = "(" + union.Text + ")"
+}
+
+// unionEnd says which of a query's runs is the first not to be joined with the given one.
+func unionEnd(q *sqlstore.Query, first int) int {
+	end, rows := min(first+maxUnion, q.Runs()), 0
+	for run := first; run < end; run++ {
+		rows += q.LimitOf(run)
+		if run > first && rows > maxAnswer {
+			return run
 		}
-		c.Run(union.Each(q.Row))
+	}
+	return end
+}
+
+// union joins some of a query's runs.
+func union(q *sqlstore.Query, first, end int, lock string) statement {
+	parts := make([]statement, 0, end-first)
+	for run := first; run < end; run++ {
+		part := q.Plain(run, from(q.Index))
+		if end-first == 1 {
+			return sqlstore.SQL("?"+lock, part)
+		}
+		if q.LimitOf(run) == 0 {
+			part.Text += " LIMIT 9223372036854775807" // or else the part loses its order
+		}
+		part.Text = "(" + part.Text + lock + ")"
+		parts = append(parts, part)
+	}
+	return sqlstore.Join(" UNION ALL ", parts...)
+}
+
+// selectPayloads reads small events together and each large one alone, since Vitess allows
+// an answer 16 MiB.
+func (c *session) selectPayloads(q sqlstore.Query, lock string) {
+	small := q
+	small.Where = sqlstore.And(q.Where, sqlstore.SQL("size <= ?", int64(smallEvent)))
+	c.selectAmong(small, lock)
+	c.selectAmong(sqlstore.Query{Index: q.Index, Columns: "tenant, seq", Keys: q.Keys, Where: sqlstore.SQL("size > ?", int64(smallEvent)), Row: func(row sqlstore.Row) {
+		large := q
+		large.Keys = sqlstore.OneRow("tenant, seq", row.Text(), row.Int())
+		c.selectAmong(large, lock)
+	}}, lock)
+}
+
+// selectAmong reads the rows of many keys with one statement.
+func (c *session) selectAmong(q sqlstore.Query, lock string) {
+	for _, keys := range c.split(q.Keys) {
+		c.Run(sqlstore.SQL("SELECT "+q.Columns+" FROM "+from(q.Index)+" WHERE ?"+lock, sqlstore.And(among(q.Index, keys), q.Filter())).Each(q.Row))
 	}
 }
 
@@ -67,84 +112,6 @@ func indexName(index *sqlstore.Index) string {
 	}
 	return cmp.Or(index.Name, "PRIMARY")
 }
-
-// split cuts keys into lists that are short enough, and that each belong to one shard.
-// The shards come in order, since no server sees a deadlock across them.
-func (c *session) split(keys sqlstore.Rows) (lists []sqlstore.Rows) {
-	most := maxValues / len(keys.Columns)
-	for _, keys := range c.byShard(keys) {
-		for i := 0; i < keys.Len(); i += most {
-			lists = append(lists, keys.Slice(i, min(i+most, keys.Len())))
-		}
-	}
-	return lists
-}
-
-// among matches the rows that have one of the keys. The index's own columns get a list
-// apart, since MySQL makes no range of a list that has others.
-func among(index *sqlstore.Index, keys sqlstore.Rows) statement {
-	var conditions []statement
-	var varying, indexed []int
-	for i, column := range keys.Columns {
-		if isConstant(keys, i) {
-			conditions = append(conditions, sqlstore.SQL(column+" = ?", keys.Values[i]))
-			continue
-		}
-		varying = append(varying, i)
-		if index.Has(column) || index == sqlstore.Marks && column == "tenant" {
-			indexed = append(indexed, i)
-		}
-	}
-	if len(indexed) > 0 {
-		conditions = append(conditions, in(project(keys, indexed)))
-	}
-	if len(indexed) < len(varying) {
-		conditions = append(conditions, in(project(keys, varying)))
-	}
-	return sqlstore.And(conditions...)
-}
-
-func in(list sqlstore.Rows) statement {
-	row := tuple(slices.Repeat([]string{"?"}, len(list.Columns)))
-	return statement{Text: tuple(list.Columns) + " IN (" + repeat(row, list.Len()) + ")", Args: list.Values}
-}
-
-// isConstant reports whether all rows have the same value in a column. Bytes count as
-// different, unless there is one row.
-func isConstant(rows sqlstore.Rows, column int) bool {
-	_, bytes := rows.Values[column].([]byte)
-	for i := 1; i < rows.Len(); i++ {
-		if bytes || rows.At(i)[column] != rows.Values[column] {
-			return false
-		}
-	}
-	return true
-}
-
-// project returns some of the columns of rows.
-func project(rows sqlstore.Rows, columns []int) sqlstore.Rows {
-	some := sqlstore.Rows{Values: make([]any, 0, rows.Len()*len(columns))}
-	for _, column := range columns {
-		some.Columns = append(some.Columns, rows.Columns[column])
-	}
-	for i := range rows.Len() {
-		for _, column := range columns {
-			some.Add(rows.At(i)[column])
-		}
-	}
-	return some
-}
-
-// tuple puts several parts in brackets.
-func tuple(parts []string) string {
-	if len(parts) == 1 {
-		return parts[0]
-	}
-	return "(" + strings.Join(parts, ", ") + ")"
-}
-
-// repeat lists a text n times, where n is positive.
-func repeat(text string, n int) string { return text + strings.Repeat(", "+text, n-1) }
 
 // SelectMarked implements [sqlstore.Session]. The server skips from each endpoint's first
 // mark to the next endpoint's. The search for work also notices a failover, since an old

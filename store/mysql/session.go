@@ -109,13 +109,13 @@ func (c *session) discard() {
 
 // Flush implements [sqlstore.Session].
 func (c *session) Flush() error {
-	queued, err := c.queued, c.failed
-	c.discard()
-	for len(queued) > 0 && err == nil {
-		n := c.runLength(queued)
-		err = c.roundTrip(queued[:n])
-		queued = queued[n:]
+	err := c.failed
+	for len(c.queued) > 0 && err == nil { // a row's function may queue more
+		run := c.queued[:c.runLength(c.queued)]
+		c.queued = c.queued[len(run):]
+		err = c.roundTrip(run)
 	}
+	c.discard()
 	if err == nil && c.committing {
 		c.begun = false
 	}

@@ -21,6 +21,14 @@ func addEndpoints(n node, tenant string, count int) {
 	}
 }
 
+func withDistinctKeys(tenant string, count int) []delivery.Event {
+	batch := make([]delivery.Event, count)
+	for i := range batch {
+		batch[i] = delivery.Event{Tenant: tenant, Type: "order.placed", OrderingKey: fmt.Sprint(i)}
+	}
+	return batch
+}
+
 // peakHeap returns the most bytes that objects took while f ran, garbage included.
 func peakHeap(f func()) (peak uint64) {
 	runtime.GC()
@@ -66,11 +74,7 @@ func TestAVisitToAnEndpointWithThousandsOfNewOrderingKeysReadsFewOfThem(t *testi
 	pool.SetMaxOpenConns(1)
 	n := newNode(t, openOn(t, pool))
 	addEndpoints(n, "acme", endpoints)
-	batch := make([]delivery.Event, keys)
-	for i := range batch {
-		batch[i] = delivery.Event{Tenant: "acme", Type: "order.placed", OrderingKey: fmt.Sprint(i)}
-	}
-	must(n.EnqueueBatch(t.Context(), batch))
+	must(n.EnqueueBatch(t.Context(), withDistinctKeys("acme", keys)))
 
 	before := mysqltest.RowsRead(t, pool)
 	require.Len(t, must(n.Store().Ready(t.Context(), store.ReadyQuery{Limit: 100})).Endpoints, endpoints)

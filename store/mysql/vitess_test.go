@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -96,6 +97,25 @@ func TestOnVitessEnqueueingClaimingAndSavingForATenantTouchOnlyItsShard(t *testi
 			assert.Len(t, m.calls["Ready"], 2, "the search for work asks every shard")
 		}
 	}
+}
+
+func TestOnVitessAnUpdateMayReadMoreRowsThanOneAnswerHolds(t *testing.T) {
+	_, s, tenants := onTwoShards(t)
+	const endpoints = 10
+	n := newNode(t, s)
+	addEndpoints(n, tenants[0], endpoints)
+	must(n.EnqueueBatch(t.Context(), withDistinctKeys(tenants[0], 1100)))
+	req := store.UpdateRequest{Apply: func(_ time.Time, views []store.View) (changes []store.Change, _ error) {
+		for _, v := range views {
+			assert.Len(t, v.Due, 1)
+			changes = append(changes, store.Change{Endpoint: v.Endpoint})
+		}
+		return changes, nil
+	}}
+	for i := range endpoints {
+		req.Targets = append(req.Targets, store.Target{Key: store.Key{Tenant: tenants[0], ID: fmt.Sprint(i)}, Due: 1})
+	}
+	assert.NoError(t, errorOf(s.Update(t.Context(), req)))
 }
 
 func TestOnVitessAPoolAtAnotherIsolationLevelIsRefusedWithTheCure(t *testing.T) {

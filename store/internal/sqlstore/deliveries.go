@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/outhook/outhook/store"
 )
@@ -107,11 +108,11 @@ func (l *deliveryListing) pending() (Query, error) {
 		return q, nil
 	}
 	sample := q
-	sample.Limit = shortQueue
-	var depth int64
-	l.c.Run(SQL("SELECT COUNT(*) FROM (?) sample", l.c.Build(sample)).Each(func(r Row) { depth = r.Int() }))
+	sample.Limit = 1
+	var long bool
+	l.c.Run(SQL("? OFFSET "+strconv.Itoa(shortQueue), l.c.Build(sample)).Each(func(Row) { long = true }))
 	err := l.c.Flush()
-	if depth == shortQueue {
+	if long {
 		q = Query{Index: Queue, Columns: q.Columns, Keys: l.in.keys()}
 	}
 	return q, err

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/outhook/outhook/store"
@@ -161,8 +162,28 @@ func (s *Store) feedPage(c Session, q store.EventQuery, end int64) (chosen []fee
 		if len(entries) < p.limit {
 			return chosen, end, nil
 		}
+		if !s.options.Serial && !slices.ContainsFunc(entries, func(e feedEntry) bool { return e.seq >= lowest }) {
+			if p.after, err = skipOlder(c, q.Tenant, lowest, p.after, end); err != nil {
+				return nil, 0, err
+			}
+		}
 	}
 	return chosen, p.after, nil
+}
+
+// skipOlder returns a position up to which, from after on, every Seq is below lowest. Events
+// that waited long for their positions have recent ones, so a position says too little.
+func skipOlder(c Session, tenant string, lowest, after, end int64) (int64, error) {
+	c.Select(Query{ // adding 0 keeps a planner from walking the positions
+		Index: EventsPlaced, Columns: "MIN(position + 0)", Keys: tenantKeys(tenant), Where: SQL("seq >= ? AND position + 0 > ?", lowest, after),
+		Row: func(r Row) {
+			if first := r.Int(); first != 0 {
+				end = min(end, first-1)
+			}
+		},
+	})
+	err := c.Flush()
+	return end, err
 }
 
 // feedEntries returns a page of a feed, up to its end.

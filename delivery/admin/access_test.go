@@ -25,7 +25,8 @@ func TestTheDocumentListsExactlyTheRoutes(t *testing.T) {
 		Paths map[string]map[string]json.RawMessage
 	}
 	require.NoError(t, json.Unmarshal(document, &doc))
-	var documented, served []string
+	var documented []string
+	served := []string{"GET " + pollerRoute}
 	for path, item := range doc.Paths {
 		delete(item, "parameters")
 		for method := range item {

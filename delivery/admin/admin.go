@@ -1,6 +1,7 @@
 // Package admin is a JSON API with which an application's customers manage
 // their own webhooks. It mounts under any path prefix, behind the application's
-// login, and describes itself at /v1/openapi.json.
+// login, and describes itself at /v1/openapi.json. It also serves the messages of
+// pull endpoints, to whoever has their secrets.
 package admin
 
 import (
@@ -42,8 +43,8 @@ const (
 
 // Config adjusts the handler. It needs Authorize, TokenKeys or both.
 type Config struct {
-	// Authorize is called once for each request that has no token of ours. An
-	// error gives 401 and is not shown; an Access without a Level gives 403.
+	// Authorize is called once for each request that is not a poll and has no token of
+	// ours. An error gives 401 and is not shown; an Access without a Level gives 403.
 	Authorize func(*http.Request) (Access, error)
 	// TokenKeys let in a request whose bearer token is from portal.NewToken,
 	// with any of these keys. Taking a key away ends its tokens.
@@ -97,10 +98,11 @@ func NewHandler(d *delivery.Dispatcher, cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("admin: %w", err)
 	}
-	return http.MaxBytesHandler(handler{gate, origins, slices.Clone(cfg.OwnParameters)}, web.MaxBody), nil
+	return http.MaxBytesHandler(handler{d, gate, origins, slices.Clone(cfg.OwnParameters)}, web.MaxBody), nil
 }
 
 type handler struct {
+	d                          *delivery.Dispatcher
 	gate                       *web.Gate
 	corsOrigins, ownParameters []string
 }
@@ -117,6 +119,10 @@ type call struct {
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	web.SetHeaders(w.Header(), "default-src 'none'; frame-ancestors 'none'")
 	if h.answerCORS(w, r) {
+		return
+	}
+	if p, ok := findPoll(r); ok {
+		h.servePoll(w, r, p)
 		return
 	}
 	rt, id, allowed := findRoute(r)

@@ -23,7 +23,7 @@ func (c call) deliveries(ctx context.Context, endpointID string) ([]byte, error)
 	page := q.page()
 	filter := delivery.DeliveryQuery{
 		EndpointID: endpointID, EventID: q.text("event_id"), EventType: q.text("event_type"), Status: delivery.Status(q.text("status")),
-		Since: q.time("since"), OldestFirst: q.oldestFirst(), After: page.After, Limit: page.Limit,
+		Since: q.time("since"), UpdatedSince: q.time("updated_since"), OldestFirst: q.oldestFirst(), After: page.After, Limit: page.Limit,
 	}
 	if q.err != nil {
 		return nil, q.err

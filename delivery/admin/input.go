@@ -162,6 +162,14 @@ func (q *query) time(name string) time.Time {
 	return t
 }
 
+// day also takes a date, which stands for its midnight in UTC.
+func (q *query) day(name string) time.Time {
+	if day, err := time.Parse(time.DateOnly, q.text(name)); err == nil {
+		return day
+	}
+	return q.time(name)
+}
+
 // parseTime gives the zero time for blank text.
 func parseTime(field, text string) (time.Time, error) {
 	if text = strings.ToUpper(strings.TrimSpace(text)); text == "" {

@@ -41,16 +41,20 @@ var routes = []route{
 	{http.MethodGet, "/v1/event-types", ReadOnly, http.StatusOK, listEventTypes},
 	{http.MethodGet, "/v1/contracts", ReadOnly, http.StatusOK, listContracts},
 	{http.MethodGet, "/v1/stats", ReadOnly, http.StatusOK, getStats},
+	{http.MethodGet, "/v1/changes", ReadOnly, http.StatusOK, listChanges},
+	{http.MethodGet, "/v1/usage", ReadOnly, http.StatusOK, listUsage},
 	{http.MethodGet, "/v1/openapi.json", ReadOnly, http.StatusOK, getDocument},
 }
 
 // parameters has those that a GET may have in its query, by its route's path.
 var parameters = map[string][]string{
 	"/v1/webhooks":                 {"after", "limit"},
-	"/v1/webhooks/{id}/deliveries": {"status", "event_id", "event_type", "since", "order", "after", "limit"},
+	"/v1/webhooks/{id}/deliveries": {"status", "event_id", "event_type", "since", "updated_since", "order", "after", "limit"},
 	"/v1/webhooks/{id}/attempts":   {"order", "after", "limit"},
-	"/v1/deliveries":               {"webhook_id", "status", "event_id", "event_type", "since", "order", "after", "limit"},
+	"/v1/deliveries":               {"webhook_id", "status", "event_id", "event_type", "since", "updated_since", "order", "after", "limit"},
 	"/v1/deliveries/{id}/attempts": {"order", "after", "limit"},
+	"/v1/changes":                  {"webhook_id", "after", "limit"},
+	"/v1/usage":                    {"since", "until", "after", "limit"},
 	"/v1/events":                   {"type", "label", "webhook_id", "since", "until", "after", "limit"},
 }
 

@@ -24,6 +24,7 @@ func settable(u *delivery.EndpointUpdate) members {
 			return members{
 				"token_url": into(&o.TokenURL, "json.string"), "client_id": into(&o.ClientID, "json.string"),
 				"client_secret": into(&o.ClientSecret, "json.string"), "scopes": into(&o.Scopes, "json.strings"),
+				"params": into(&o.Params, "json.string_object"),
 			}
 		}),
 		"tls": intoObject(&u.TLS, func(t *delivery.EndpointTLS) members {
@@ -35,11 +36,13 @@ func settable(u *delivery.EndpointUpdate) members {
 }
 
 func createWebhook(ctx context.Context, c call) ([]byte, error) {
-	var u delivery.EndpointUpdate
-	if err := c.decode(settable(&u)); err != nil {
+	var n web.NewEndpoint
+	fields := settable(&n.EndpointUpdate)
+	fields["pull"] = into(&n.Pull, "json.boolean")
+	if err := c.decode(fields); err != nil {
 		return nil, err
 	}
-	return c.revealedJSON().one(c.CreateEndpoint(ctx, web.NewEndpoint{EndpointUpdate: u}))
+	return c.revealedJSON().one(c.CreateEndpoint(ctx, n))
 }
 
 func listWebhooks(ctx context.Context, c call) ([]byte, error) {

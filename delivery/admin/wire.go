@@ -64,12 +64,13 @@ var deliveryJSON encoder[delivery.Delivery] = func(d delivery.Delivery) ([]byte,
 		Replays     int             `json:"replays"`
 		LastStatus  *int            `json:"last_status"`
 		LastError   *string         `json:"last_error"`
+		LastCause   *delivery.Cause `json:"last_cause"`
 		NextRetryAt *time.Time      `json:"next_retry_at"`
 		CreatedAt   time.Time       `json:"created_at"`
 		UpdatedAt   time.Time       `json:"updated_at"`
 	}{
 		d.ID, d.EndpointID, d.EventID, d.EventType, d.Status, d.Attempts, d.Replays,
-		orNull(d.LastStatus), orNull(d.LastError), timeOrNull(d.NextRetryAt), d.CreatedAt, d.UpdatedAt,
+		orNull(d.LastStatus), orNull(d.LastError), orNull(d.LastCause), timeOrNull(d.NextRetryAt), d.CreatedAt, d.UpdatedAt,
 	})
 }
 
@@ -79,19 +80,22 @@ var attemptJSON encoder[delivery.Attempt] = func(a delivery.Attempt) ([]byte, er
 		exact = a.Response
 	}
 	return json.Marshal(struct {
-		DeliveryID     string    `json:"delivery_id"`
-		WebhookID      string    `json:"webhook_id"`
-		Number         int       `json:"number"`
-		StartedAt      time.Time `json:"started_at"`
-		DurationMS     int64     `json:"duration_ms"`
-		Succeeded      bool      `json:"succeeded"`
-		Status         *int      `json:"status"`
-		Error          *string   `json:"error"`
-		Response       string    `json:"response"`
-		ResponseBase64 []byte    `json:"response_base64,omitempty"`
+		DeliveryID     string          `json:"delivery_id"`
+		WebhookID      string          `json:"webhook_id"`
+		Number         int             `json:"number"`
+		StartedAt      time.Time       `json:"started_at"`
+		DurationMS     int64           `json:"duration_ms"`
+		Succeeded      bool            `json:"succeeded"`
+		Status         *int            `json:"status"`
+		Error          *string         `json:"error"`
+		Cause          *delivery.Cause `json:"cause"`
+		BodyChanged    bool            `json:"body_changed"`
+		ResponseCut    bool            `json:"response_cut"`
+		Response       string          `json:"response"`
+		ResponseBase64 []byte          `json:"response_base64,omitempty"`
 	}{
 		a.DeliveryID, a.EndpointID, a.Number, a.StartedAt, a.Duration.Milliseconds(),
-		a.Error == "", orNull(a.Status), orNull(a.Error), string(a.Response), exact,
+		a.Error == "", orNull(a.Status), orNull(a.Error), orNull(a.Cause), a.BodyChanged, a.ResponseCut, string(a.Response), exact,
 	})
 }
 

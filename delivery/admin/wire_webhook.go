@@ -11,6 +11,8 @@ import (
 type webhook struct {
 	ID                   string              `json:"id"`
 	URL                  string              `json:"url"`
+	Pull                 bool                `json:"pull"`
+	PulledAt             *time.Time          `json:"pulled_at"`
 	Description          string              `json:"description"`
 	EventTypes           []string            `json:"event_types"`
 	Filter               map[string][]string `json:"filter"`
@@ -22,6 +24,9 @@ type webhook struct {
 	RateLimit            float64             `json:"rate_limit"`
 	Active               bool                `json:"active"`
 	DisabledReason       *string             `json:"disabled_reason"`
+	DisabledCause        *delivery.Cause     `json:"disabled_cause"`
+	DisabledStatus       *int                `json:"disabled_status"`
+	DisabledAt           *time.Time          `json:"disabled_at"`
 	Blocked              bool                `json:"blocked"`
 	Paused               bool                `json:"paused"`
 	Unverified           bool                `json:"unverified"`
@@ -37,10 +42,11 @@ type webhook struct {
 }
 
 type webhookOAuth2 struct {
-	TokenURL     string   `json:"token_url"`
-	ClientID     string   `json:"client_id"`
-	ClientSecret string   `json:"client_secret"`
-	Scopes       []string `json:"scopes"`
+	TokenURL     string            `json:"token_url"`
+	ClientID     string            `json:"client_id"`
+	ClientSecret string            `json:"client_secret"`
+	Scopes       []string          `json:"scopes"`
+	Params       map[string]string `json:"params"`
 }
 
 type webhookTLS struct {
@@ -57,13 +63,16 @@ func (c call) webhookOf(stored delivery.Endpoint, show func(delivery.Endpoint) d
 		TLS:                  orNull(webhookTLS{e.TLS.Certificate, e.TLS.Key.Reveal(), e.TLS.RootCAs}),
 		CertificateExpiresAt: timeOrNull(e.CertificateExpiresAt), MaxInFlight: e.MaxInFlight, RateLimit: e.RateLimit,
 		Active: e.Active, DisabledReason: orNull(e.DisabledReason), Blocked: e.Blocked, Paused: e.Paused, Unverified: e.Unverified, Unreadable: e.Unreadable,
+		DisabledCause: orNull(e.DisabledCause), DisabledStatus: orNull(e.DisabledStatus), DisabledAt: timeOrNull(e.DisabledAt),
+		Pull: e.Pull, PulledAt: timeOrNull(e.PulledAt),
 		Contract: orNull(e.Contract), SigningID: e.SigningID, PublicKeys: append([]string{}, e.PublicKeys...), SingleSignature: c.SingleSignature(stored),
 		ConsecutiveFailures: e.ConsecutiveFailures, FailingSince: timeOrNull(e.FailingSince),
 		OldSecretsUntil: timeOrNull(e.OldSecretsUntil), CreatedAt: e.CreatedAt,
 	}
 	maps.Copy(w.Filter, e.Filter)
 	if o := e.OAuth2; o.TokenURL != "" {
-		w.OAuth2 = &webhookOAuth2{o.TokenURL, o.ClientID, o.ClientSecret.Reveal(), append([]string{}, o.Scopes...)}
+		w.OAuth2 = &webhookOAuth2{o.TokenURL, o.ClientID, o.ClientSecret.Reveal(), append([]string{}, o.Scopes...), map[string]string{}}
+		maps.Copy(w.OAuth2.Params, o.Params)
 	}
 	return w
 }

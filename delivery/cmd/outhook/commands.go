@@ -87,6 +87,11 @@ var commands = []command{
 		onStore: true, define: defineUsage,
 	},
 	{
+		name: "import", arguments: "FILE", summary: "Create or update endpoints from JSON Lines or CSV",
+		details: "A FILE of - is the standard input. A bad row stops no other. If it is interrupted, run it again.",
+		minArgs: 1, maxArgs: 1, onStore: true, define: defineImport,
+	},
+	{
 		name: "schema", arguments: "sqlite|postgres|mysql", summary: "Print the schema's SQL, or write it as migration files",
 		details: "It connects to no database.",
 		minArgs: 1, maxArgs: 1, define: defineSchema,
@@ -98,7 +103,7 @@ var commands = []command{
 	},
 	{
 		name: "listen", summary: "Receive webhooks, verify them and print them",
-		details: "Without a secret or a public key, it makes a secret and prints it.",
+		details: "Without a secret or a public key, it makes a secret and prints it. With --from and --forward, it relays a pull endpoint to a server of yours instead.",
 		define:  defineListen,
 	},
 	{name: "version", summary: "Print this program's version", define: plain(version)},

@@ -20,7 +20,7 @@ import (
 )
 
 var schemes = map[string]signing.Verifier{
-	"standard": signing.Standard(), "stripe": signing.Stripe(), "github": signing.GitHub(), "slack": signing.Slack(), "shopify": signing.Shopify(),
+	"standard": signing.Standard(), "svix": signing.Svix(), "stripe": signing.Stripe(), "github": signing.GitHub(), "slack": signing.Slack(), "shopify": signing.Shopify(),
 	"column": signing.Column(), "probo": signing.Probo(), "z2pay": signing.Z2Pay(), "chaingateway": signing.Chaingateway(),
 }
 
@@ -28,6 +28,7 @@ func schemeNames() string { return strings.Join(slices.Sorted(maps.Keys(schemes)
 
 type listenOptions struct {
 	addr, scheme, secret, publicKey, signingID string
+	from, forward                              string
 	status                                     *int
 }
 
@@ -39,7 +40,18 @@ func defineListen(flags *flag.FlagSet) action {
 	flags.StringVar(&o.publicKey, "public-key", "", "verify v2a signatures with this whpk_ `KEY`, instead of a secret")
 	flags.StringVar(&o.signingID, "signing-id", "", "the endpoint's signing `ID`, for --public-key")
 	o.status = intFlag(flags, "status", http.StatusNoContent, 200, 599, "answer verified webhooks with this `CODE`")
-	return o.listen
+	flags.StringVar(&o.from, "from", "", "fetch the messages of the pull endpoint at this `URL`, instead of listening")
+	flags.StringVar(&o.forward, "forward", "", "post those messages to this `URL`")
+	return func(ctx context.Context, s *session, _ []string) error {
+		if o.from == "" && o.forward == "" {
+			return o.listen(ctx, s)
+		}
+		r, err := o.newRelay(s, flags)
+		if err != nil {
+			return err
+		}
+		return r.run(ctx)
+	}
 }
 
 func (o *listenOptions) verifier() (signing.Verifier, error) {
@@ -59,7 +71,7 @@ func (o *listenOptions) verifier() (signing.Verifier, error) {
 	return signing.NewAsymmetricVerifier(o.signingID, key)
 }
 
-func (o *listenOptions) listen(ctx context.Context, s *session, _ []string) error {
+func (o *listenOptions) listen(ctx context.Context, s *session) error {
 	verifier, err := o.verifier()
 	if err != nil {
 		return err

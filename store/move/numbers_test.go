@@ -59,23 +59,17 @@ func TestAMoveCopiesEveryColumnOfEveryTable(t *testing.T) {
 	with(t, at, func(store.Store) {})
 	pool := must(sql.Open("sqlite", pathOf(at)))
 	defer func() { assert.NoError(t, pool.Close()) }()
-	// These are copied by other means, or belong to one database.
-	rows := must(pool.QueryContext(t.Context(), `SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c
+	// What this leaves out is copied by other means, or belongs to one database.
+	var stored string
+	require.NoError(t, pool.QueryRowContext(t.Context(), `SELECT group_concat(t.name || '.' || c.name) FROM sqlite_master t, pragma_table_info(t.name) c
 		WHERE t.type = 'table' AND t.name LIKE 'outhook%' AND c.name <> 'span'
-		AND t.name NOT IN ('outhook_store', 'outhook_transfer', 'outhook_epoch', 'outhook_counter', 'outhook_span')`))
-	defer func() { assert.NoError(t, rows.Close()) }()
-	var stored, copied []string
-	for rows.Next() {
-		var column string
-		require.NoError(t, rows.Scan(&column))
-		stored = append(stored, column)
-	}
-	require.NoError(t, rows.Err())
+		AND t.name NOT IN ('outhook_store', 'outhook_transfer', 'outhook_epoch', 'outhook_counter', 'outhook_span')`).Scan(&stored))
 
+	var copied []string
 	for _, table := range slices.Concat(transfer.Tables, []*transfer.Table{transfer.Records}) {
 		for _, column := range table.Columns() {
 			copied = append(copied, "outhook_"+table.Name+"."+column)
 		}
 	}
-	assert.ElementsMatch(t, stored, copied)
+	assert.ElementsMatch(t, strings.Split(stored, ","), copied)
 }

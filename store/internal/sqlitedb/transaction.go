@@ -8,8 +8,8 @@ import (
 
 // transaction is one caller's [sqlstore.Tx], on a session that holds the write lock.
 //
-// Its statements say OR FAIL. With the usual OR ABORT, SQLite would copy each page that one
-// changes, so as to undo it alone; a caller that fails is undone as a whole anyway.
+// Its statements say OR FAIL. With the usual OR ABORT, SQLite would copy more of the pages that
+// one changes, so as to undo it alone; a caller that fails is undone as a whole anyway.
 type transaction struct {
 	*session
 	db    *Database
@@ -31,34 +31,29 @@ func (tx *transaction) Insert(primary *sqlstore.Index, rows sqlstore.Rows) {
 
 // insert returns how many rows it has stored.
 func (tx *transaction) insert(onConflict string, primary *sqlstore.Index, rows sqlstore.Rows) (stored int64) {
-	if rows.Len() == 0 {
-		return 0
-	}
 	rows = tx.withSpans(primary, rows)
-	head := "INSERT " + onConflict + " INTO " + primary.Table + " (" + strings.Join(rows.Columns, ", ") + ") VALUES "
-	texts := textsBySize{}
+	var text string
+	var size int
 	for chunk := range chunks(rows) {
-		stored += tx.exec(texts.of(chunk, func(n int) string { return head + tuples(n, len(rows.Columns)) }), chunk.Values...)
+		if chunk.Len() != size {
+			size = chunk.Len()
+			text = "INSERT " + onConflict + " INTO " + primary.Table + " (" + strings.Join(rows.Columns, ", ") + ") VALUES " + tuples(size, len(rows.Columns))
+		}
+		stored += tx.exec(text, chunk.Values...)
 	}
 	return stored
 }
 
-// textsBySize has the SQL for each size of chunk.
-type textsBySize map[int]string
-
-func (t textsBySize) of(chunk sqlstore.Rows, build func(n int) string) string {
-	if t[chunk.Len()] == "" {
-		t[chunk.Len()] = build(chunk.Len())
-	}
-	return t[chunk.Len()]
-}
-
 // needed leaves the tenant out of keys whose index has no use for it.
 func needed(x *sqlstore.Index, keys sqlstore.Rows) sqlstore.Rows {
-	if keys.Columns[0] == "tenant" && !x.Has("tenant") {
-		_, keys = keys.Split(1)
+	if keys.Columns[0] != "tenant" || x.Has("tenant") {
+		return keys
 	}
-	return keys
+	rest := sqlstore.Rows{Columns: keys.Columns[1:], Values: make([]any, 0, len(keys.Values)-keys.Len())}
+	for i := range keys.Len() {
+		rest.Add(keys.At(i)[1:]...)
+	}
+	return rest
 }
 
 func (tx *transaction) Update(primary *sqlstore.Index, keys, values sqlstore.Rows) {
@@ -94,6 +89,12 @@ func (tx *transaction) Delete(x *sqlstore.Index, keys sqlstore.Rows) {
 		tx.db.removedEvents.Store(true)
 	}
 	keys = needed(x, keys)
+	if len(keys.Columns) == 1 {
+		for chunk := range chunks(keys) {
+			tx.exec("DELETE FROM "+x.Table+" WHERE "+keys.Columns[0]+" IN "+tuple(chunk.Len()), chunk.Values...)
+		}
+		return
+	}
 	text := "DELETE FROM " + x.Table + " WHERE " + strings.Join(keys.Columns, " = ? AND ") + " = ?"
 	for i := range keys.Len() {
 		tx.exec(text, keys.At(i)...)

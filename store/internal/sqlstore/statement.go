@@ -73,8 +73,13 @@ func OneRow(columns string, values ...any) Rows {
 	return rows
 }
 
-// Add adds a row.
-func (r *Rows) Add(values ...any) { r.Values = append(r.Values, values...) }
+// Add adds a row, or the next values of one.
+func (r *Rows) Add(values ...any) {
+	if len(r.Values)+len(values) > cap(r.Values) {
+		r.Values = slices.Grow(r.Values, len(r.Values)+len(values)) // append would copy long rows five times over
+	}
+	r.Values = append(r.Values, values...)
+}
 
 // Len returns the number of rows.
 func (r Rows) Len() int { return len(r.Values) / max(1, len(r.Columns)) }

@@ -87,7 +87,9 @@ func compareRefs(a, b Ref) int { return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), 
 // refKeys returns the distinct refs, sorted, as keys of the tenant and a column.
 func refKeys(column string, refs ...Ref) Rows {
 	keys := Rows{Columns: []string{"tenant", column}, Values: make([]any, 0, 2*len(refs))}
-	for _, ref := range slices.Compact(slices.SortedFunc(slices.Values(refs), compareRefs)) {
+	refs = slices.Clone(refs)
+	slices.SortFunc(refs, compareRefs)
+	for _, ref := range slices.Compact(refs) {
 		keys.Add(ref.Tenant, ref.N)
 	}
 	return keys

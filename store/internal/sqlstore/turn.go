@@ -81,8 +81,6 @@ func (t *turn) values() []any {
 	}
 }
 
-func (t *turn) key() store.Key { return store.Key{Tenant: t.ref.Tenant, ID: t.id} }
-
 // describe takes what the row holds of an endpoint.
 func (t *turn) describe(e *store.Endpoint) {
 	t.standing.active = !e.Paused && e.DeletedAt.IsZero()

@@ -7,6 +7,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
 	"github.com/outhook/outhook/delivery/internal/ui"
+	"github.com/outhook/outhook/delivery/internal/web"
 )
 
 type changesView struct {
@@ -23,6 +24,11 @@ func showChanges(ctx context.Context, v *visit) error {
 	if err := cmp.Or(errPage, errAll); err != nil {
 		return err
 	}
+	// People pass this page on, so it names endpoints as a reader sees them.
+	for i, e := range all.Endpoints {
+		all.Endpoints[i] = web.MaskedFor(e, false)
+	}
+	all.names = ui.Names(all.Endpoints)
 	view := changesView{Endpoint: all.Name(only), Pager: ui.PagerOf(v.Visit, page, true)}
 	for _, c := range page.Items {
 		row := v.TrailRow(c)

@@ -47,7 +47,7 @@ func TestTheTrailShowsWhatChangedButNoSecretAndNoStaff(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, staff.BlockEndpoint(t.Context(), s.Endpoint.ID, "not your server"))
 
-	page := html.UnescapeString(s.shown(http.StatusOK, s.send(rig.Reader, "GET", ui.Link("changes", "endpoint", s.Endpoint.ID), nil)))
+	page := html.UnescapeString(s.get(ui.Link("changes", "endpoint", s.Endpoint.ID)))
 	assert.Regexp(t, `(?s)Endpoint blocked.*not your server.*>Ledgerly<.*Format:\s+changed.*>Ledgerly<.*`+
 		`<del><code>https://acme.example.*https://moved.example.*a, b.*shop = eu, us.*Headers:\s+changed.*Olive Owner.*Endpoint added`, page)
 	assert.NotRegexp(t, strings.Join(rig.Secrets, "|")+`|sam@|host-only|>older<`, page)

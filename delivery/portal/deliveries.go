@@ -60,7 +60,7 @@ func (v *visit) search(ctx context.Context, all directory) (link string, err err
 	}
 	hint := locale.SayCount("search.several", len(endpoints))
 	if len(endpoints) == 0 {
-		if labels, err := web.SearchLabels(text); labels != nil || err != nil {
+		if web.LooksLikeLabels(text) {
 			return ui.Link("deliveries", "find", text, "by", "label"), nil
 		}
 		hint = missedSearch(text)

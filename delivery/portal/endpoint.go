@@ -72,7 +72,7 @@ func showEndpoint(ctx context.Context, v *visit) error {
 		SingleSignature: c.SingleSignature(e), KeysOnly: e.Secret == "" && len(e.PublicKeys) > 0,
 	}
 	if e.Pull && v.h.apiURL != "" {
-		view.PullURL = v.h.apiURL + "/api/v1/app/" + url.PathEscape(e.Tenant) + "/poller/" + url.PathEscape(e.ID) + "/consumer/default"
+		view.PullURL = v.h.apiURL + "/v1/app/" + url.PathEscape(e.Tenant) + "/poller/" + url.PathEscape(e.ID) + "/consumer/default"
 	}
 	if !e.Unreadable {
 		view.Secrets = secretsOf(v.Outcome, e, view.Endpoint)

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"encoding/json"
 	"html"
 	"net/http"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/admin"
 	"github.com/outhook/outhook/delivery/internal/tests/rig"
 	"github.com/outhook/outhook/delivery/internal/tests/testcert"
 	"github.com/outhook/outhook/delivery/internal/ui"
@@ -183,16 +185,19 @@ func TestACustomerAddsAPullEndpointAndSeesWhatWasFetched(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, s.Endpoint.Pull)
 	assert.Contains(t, added, s.Endpoint.Secret.Reveal())
-	assert.Contains(t, added, "https://api.example/hooks/api/v1/app/acme/poller/"+s.Endpoint.ID+"/consumer/")
 	assert.NotContains(t, added, "do=test")
 	assert.Contains(t, s.post(http.StatusConflict, s.at("endpoint", "test"), nil), "has no URL")
 
 	s.Dead = s.Enqueue(delivery.Event{Type: "a", EndpointID: s.Endpoint.ID})
 	assert.Contains(t, s.get(s.at("delivery", "")), "Waiting to be fetched")
-	pulled, err := s.Acme.Pull(t.Context(), delivery.PullRequest{EndpointID: s.Endpoint.ID})
+	api, err := admin.NewHandler(s.D, admin.Config{Authorize: rig.Authorize})
 	require.NoError(t, err)
-	_, err = s.Acme.Pull(t.Context(), delivery.PullRequest{EndpointID: s.Endpoint.ID, Ack: pulled.Next})
-	require.NoError(t, err)
+	var answer struct{ Iterator string }
+	for range 2 {
+		poll := regexp.MustCompile(`https://api.example/hooks/[^"]*`).FindString(added) + "?iterator=" + answer.Iterator
+		rec := rig.Do(http.StripPrefix("/hooks", api), "Bearer "+s.Endpoint.Secret.Reveal(), "GET", poll, "")
+		require.NoError(t, json.Unmarshal(rec.Body.Bytes(), &answer))
+	}
 	assert.Regexp(t, `(?s)<h1>Warehouse.*1 fetched.*`+s.Dead.ID+`.*Fetched.*Last polled</dt><dd><time`, s.get(s.at("endpoint", "")))
 	assert.Contains(t, s.get(s.at("delivery", "")), "fetched and acknowledged.")
 

@@ -65,7 +65,7 @@ type Config struct {
 	// EventTypes are offered as checkboxes. The default is the dispatcher's
 	// catalogue. Customers can also type patterns.
 	EventTypes []EventType
-	// APIURL is where you serve the management API, as in "https://example.com/hooks".
+	// APIURL is where you serve the management API, less its "/v1", as in "https://example.com/api".
 	// With it, customers can add pull endpoints, whose events they fetch from there.
 	APIURL string
 

@@ -95,7 +95,9 @@ func (v *Visit) trailValue(name, value string) string {
 	var filter map[string][]string
 	at, errTime := time.Parse(time.RFC3339, value)
 	switch {
-	case name == "Description":
+	case name == "Description" || value == "":
+	case name == "URL" || name == "OAuth2":
+		return value + "/…" // the trail has only the origin
 	case errTime == nil:
 		return v.Locale.Time(at)
 	case json.Unmarshal([]byte(value), &list) == nil:

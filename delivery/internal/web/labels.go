@@ -36,14 +36,20 @@ var colonLabel = regexp.MustCompile(`(^|[\s,;])([^\s,;:/=]+):\s*([^\s/])`)
 // quotedValue is a value in quotation marks.
 var quotedValue = regexp.MustCompile(`=\s*["'“‘]([^\s"'”’]+)["'”’]`)
 
+// LooksLikeLabels reports whether a search box has labels in it, however faulty, and no id or URL.
+func LooksLikeLabels(typed string) bool {
+	name, _, ok := strings.Cut(typed, "=")
+	return ok && !strings.Contains(name, "?") || !ok && colonLabel.MatchString(typed)
+}
+
 // SearchLabels reads a search box as labels, and returns none for text that does not
 // look like any. It is more lenient than [ParseLabels], for what people type.
 func SearchLabels(typed string) (map[string]string, error) {
+	if !LooksLikeLabels(typed) {
+		return nil, nil
+	}
 	if !strings.Contains(typed, "=") {
 		typed = colonLabel.ReplaceAllString(typed, "$1$2=$3")
-	}
-	if name, _, ok := strings.Cut(typed, "="); !ok || strings.Contains(name, "?") {
-		return nil, nil
 	}
 	typed = labelJoint.ReplaceAllString(typed, " $1")
 	return ParseLabels(quotedValue.ReplaceAllString(typed, "=$1"))

@@ -138,7 +138,8 @@ func (c *session) ReadClock(tenant string, now *time.Time) {
 	}
 	c.Run(query.Each(func(row sqlstore.Row) {
 		*now = time.UnixMicro(row.Int()).UTC()
-		if c.writing && (isOn(row.Text()) || isOn(row.Text())) {
+		server, engine := row.Text(), row.Text()
+		if c.writing && (isOn(server) || isOn(engine)) {
 			row.Fail(errReadOnly)
 		}
 	}))

@@ -127,7 +127,7 @@ func (s settings) refusal() error {
 		return errors.New("a Galera cluster with several writers is not supported, since a lock holds only on the node that took it; " +
 			"send all writes to one node, and set wsrep_auto_increment_control=OFF to say so")
 	case s["group_replication_single_primary_mode"] == "OFF":
-		return errors.New("Group Replication with several primaries is not supported, since a lock holds only on the member that took it")
+		return errors.New("a replication group with several primaries is not supported, since a lock holds only on the member that took it")
 	case isOn(s["log_bin"]) && s["binlog_format"] == "STATEMENT":
 		return errors.New("binlog_format=STATEMENT cannot record a transaction at READ COMMITTED; set it to ROW or MIXED")
 	}

@@ -25,7 +25,7 @@ func (c *session) split(keys sqlstore.Rows) (lists []sqlstore.Rows) {
 
 // among matches the rows that have one of the keys. The index's own columns get a list
 // apart, since MySQL makes no range of a list that has others.
-func among(index *sqlstore.Index, keys sqlstore.Rows) statement {
+func (c *session) among(index *sqlstore.Index, keys sqlstore.Rows) statement {
 	var conditions []statement
 	var varying, indexed []int
 	for i, column := range keys.Columns {
@@ -33,9 +33,12 @@ func among(index *sqlstore.Index, keys sqlstore.Rows) statement {
 			conditions = append(conditions, sqlstore.SQL(column+" = ?", keys.Values[i]))
 			continue
 		}
-		varying = append(varying, i)
-		if index.Has(column) || index == sqlstore.Marks && column == "tenant" {
+		switch {
+		case index.Has(column) || index == sqlstore.Marks && column == "tenant":
 			indexed = append(indexed, i)
+			varying = append(varying, i)
+		case column != "tenant" || c.vitess || !index.Has("endpoint"): // an endpoint has one tenant
+			varying = append(varying, i)
 		}
 	}
 	if len(indexed) > 0 {
@@ -70,12 +73,23 @@ func project(rows sqlstore.Rows, columns []int) sqlstore.Rows {
 	for _, column := range columns {
 		some.Columns = append(some.Columns, rows.Columns[column])
 	}
-	for i := range rows.Len() {
+	for row := range slices.Chunk(rows.Values, len(rows.Columns)) {
 		for _, column := range columns {
-			some.Add(rows.At(i)[column])
+			some.Values = append(some.Values, row[column])
 		}
 	}
 	return some
+}
+
+// without returns rows without some of their columns.
+func without(rows sqlstore.Rows, unwanted func(column int) bool) sqlstore.Rows {
+	var kept []int
+	for column := range rows.Columns {
+		if !unwanted(column) {
+			kept = append(kept, column)
+		}
+	}
+	return project(rows, kept)
 }
 
 // tuple puts several parts in brackets.

@@ -31,8 +31,42 @@ func (c *session) selectLocking(q sqlstore.Query, lock string) {
 		c.selectPayloads(q, lock)
 	case plain:
 		c.selectAmong(q, lock)
+	case q.Index == sqlstore.Marks && q.Runs() > 1 && q.Order == "seq" && q.Limit > 0 && !c.vitess:
+		c.selectMarks(q)
 	default:
 		c.selectEach(q, lock)
+	}
+}
+
+// selectMarks reads the oldest marks of many endpoints, which come sorted. They usually
+// have few, so one statement reads them all. If that reaches the limit, the endpoints that
+// it has not finished are read one by one.
+func (c *session) selectMarks(q sqlstore.Query) {
+	for _, keys := range c.split(q.Keys) {
+		var at, ofThis, all int
+		text := "SELECT endpoint, seq, " + q.Columns + " FROM " + from(q.Index) + " WHERE ? ORDER BY t.tenant, t.endpoint, t.seq LIMIT ?"
+		c.Run(sqlstore.SQL(text, c.among(q.Index, keys), int64(q.Limit)).Each(func(row sqlstore.Row) {
+			endpoint, seq := row.Int(), row.Int()
+			q.Row(row)
+			for ; keys.At(at)[1] != endpoint; at++ {
+				ofThis = 0
+			}
+			ofThis++
+			all++
+			if all < q.Limit {
+				return
+			}
+			rest := q
+			if ofThis < q.Limit {
+				rest.Keys = keys.Slice(at, at+1)
+				rest.Starts = sqlstore.OneRow("seq", seq+1)
+				rest.Limit -= ofThis
+				c.selectEach(rest, "")
+			}
+			rest = q
+			rest.Keys = keys.Slice(at+1, keys.Len())
+			c.selectEach(rest, "")
+		}))
 	}
 }
 
@@ -90,7 +124,7 @@ func (c *session) selectPayloads(q sqlstore.Query, lock string) {
 // selectAmong reads the rows of many keys with one statement.
 func (c *session) selectAmong(q sqlstore.Query, lock string) {
 	for _, keys := range c.split(q.Keys) {
-		c.Run(sqlstore.SQL("SELECT "+q.Columns+" FROM "+from(q.Index)+" WHERE ?"+lock, sqlstore.And(among(q.Index, keys), q.Filter())).Each(q.Row))
+		c.Run(sqlstore.SQL("SELECT "+q.Columns+" FROM "+from(q.Index)+" WHERE ?"+lock, sqlstore.And(c.among(q.Index, keys), q.Filter())).Each(q.Row))
 	}
 }
 

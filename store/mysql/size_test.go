@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"testing"
 	"time"
 
@@ -27,6 +28,32 @@ func withDistinctKeys(tenant string, count int) []delivery.Event {
 		batch[i] = delivery.Event{Tenant: tenant, Type: "order.placed", OrderingKey: fmt.Sprint(i)}
 	}
 	return batch
+}
+
+// dueOfEach enqueues events with distinct ordering keys for some endpoints, and counts the
+// due deliveries that one update then sees for each, of the most that it asks for.
+func dueOfEach(t *testing.T, s store.Store, endpoints, keys, most int) (counts []int) {
+	n := newNode(t, s)
+	addEndpoints(n, "acme", endpoints)
+	must(n.EnqueueBatch(t.Context(), withDistinctKeys("acme", keys)))
+	req := store.UpdateRequest{Apply: func(_ time.Time, views []store.View) (changes []store.Change, _ error) {
+		counts = nil
+		for _, v := range views {
+			counts = append(counts, len(v.Due))
+			changes = append(changes, store.Change{Endpoint: v.Endpoint})
+		}
+		return changes, nil
+	}}
+	for i := range endpoints {
+		req.Targets = append(req.Targets, store.Target{Key: store.Key{Tenant: "acme", ID: fmt.Sprint(i)}, Due: most})
+	}
+	must(s.Update(t.Context(), req))
+	return counts
+}
+
+func TestAnUpdateSeesAllTheNewsOfEndpointsThatHaveMoreThanOneStatementReads(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, slices.Repeat([]int{200}, 7), dueOfEach(t, open(t, mysqltest.URL(t)), 7, 200, 1000))
 }
 
 // peakHeap returns the most bytes that objects took while f ran, garbage included.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -100,22 +99,8 @@ func TestOnVitessEnqueueingClaimingAndSavingForATenantTouchOnlyItsShard(t *testi
 }
 
 func TestOnVitessAnUpdateMayReadMoreRowsThanOneAnswerHolds(t *testing.T) {
-	_, s, tenants := onTwoShards(t)
-	const endpoints = 10
-	n := newNode(t, s)
-	addEndpoints(n, tenants[0], endpoints)
-	must(n.EnqueueBatch(t.Context(), withDistinctKeys(tenants[0], 1100)))
-	req := store.UpdateRequest{Apply: func(_ time.Time, views []store.View) (changes []store.Change, _ error) {
-		for _, v := range views {
-			assert.Len(t, v.Due, 1)
-			changes = append(changes, store.Change{Endpoint: v.Endpoint})
-		}
-		return changes, nil
-	}}
-	for i := range endpoints {
-		req.Targets = append(req.Targets, store.Target{Key: store.Key{Tenant: tenants[0], ID: fmt.Sprint(i)}, Due: 1})
-	}
-	assert.NoError(t, errorOf(s.Update(t.Context(), req)))
+	_, s, _ := onTwoShards(t)
+	assert.Equal(t, slices.Repeat([]int{1}, 10), dueOfEach(t, s, 10, 1100, 1))
 }
 
 func TestOnVitessAPoolAtAnotherIsolationLevelIsRefusedWithTheCure(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 // maxRows is how many rows one statement writes.
 const maxRows = 500
 
-// beyondKey has a condition that always holds, for each table whose primary key has all the
-// columns that a removal matches. If a statement reads only the key, a server may scan the
-// table in spite of FORCE INDEX.
+// beyondKey has a condition that always holds, on a column outside a table's primary key.
+// The tenant serves the other tables. If a statement reads only the key, a server may scan
+// the table in spite of FORCE INDEX.
 var beyondKey = map[*sqlstore.Index]string{
 	sqlstore.Tenants:  "listed >= 0",
 	sqlstore.Routings: "version >= 0",
@@ -22,7 +22,6 @@ var beyondKey = map[*sqlstore.Index]string{
 	sqlstore.Usage:    "events >= 0",
 	sqlstore.Tallies:  "events >= 0",
 	names:             "seq >= 0",
-	tickets:           "tenant = ''",
 }
 
 // widths are those of the columns that hold names.
@@ -91,6 +90,11 @@ func (c *session) inserts(verb string, primary *sqlstore.Index, rows sqlstore.Ro
 	if rows.Len() == 0 {
 		return nil, nil
 	}
+	err = checkWidths(rows)
+	// Parsing values is much of the server's work, and every other column has a default.
+	rows = without(rows, func(column int) bool {
+		return rows.Columns[column] != "tenant" && !primary.Has(rows.Columns[column]) && isZero(rows, column)
+	})
 	head := verb + " INTO {db}" + primary.Table + " (" + strings.Join(rows.Columns, ", ") + ") VALUES "
 	row := "(" + repeat("?", len(rows.Columns)) + ")"
 	for _, rows := range c.byShard(rows) {
@@ -100,7 +104,18 @@ func (c *session) inserts(verb string, primary *sqlstore.Index, rows sqlstore.Ro
 			rows = rows.Slice(n, rows.Len())
 		}
 	}
-	return statements, checkWidths(rows)
+	return statements, err
+}
+
+// isZero reports whether a column is zero or empty in every row.
+func isZero(rows sqlstore.Rows, column int) bool {
+	for at := column; at < len(rows.Values); at += len(rows.Columns) {
+		bytes, isBytes := rows.Values[at].([]byte)
+		if len(bytes) > 0 || !isBytes && rows.Values[at] != "" && rows.Values[at] != int64(0) {
+			return false
+		}
+	}
+	return true
 }
 
 // rowsThatFit says how many rows go in the next statement: one at least.
@@ -137,7 +152,12 @@ func (c *session) Delete(index *sqlstore.Index, keys sqlstore.Rows) {
 	if c.vitess {
 		head = "DELETE /*+ INDEX(" + index.Table + " `" + indexName(index) + "`) */ FROM {db}" + index.Table
 	}
+	beyond, ok := beyondKey[index]
+	if !ok && !c.vitess {
+		beyond = "tenant >= ''"
+		keys = without(keys, func(column int) bool { return keys.Columns[column] == "tenant" && !index.Has("tenant") })
+	}
 	for _, keys := range c.split(keys) {
-		c.Run(sqlstore.SQL(head+" WHERE ?", sqlstore.And(among(index, keys), statement{Text: beyondKey[index]})))
+		c.Run(sqlstore.SQL(head+" WHERE ?", sqlstore.And(c.among(index, keys), statement{Text: beyond})))
 	}
 }

@@ -84,7 +84,7 @@ func (db *database) Read(ctx context.Context, f func(sqlstore.Session) error) er
 func (db *database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 	return db.withCall(ctx, db.pool, func(c *call) error {
 		tx := c.begin(ctx)
-		if err := f(tx); err != nil {
+		if err := f(writeTx{tx}); err != nil {
 			return err
 		}
 		if len(tx.afterCommit) == 0 {

@@ -243,7 +243,8 @@ func TestADeliveryCostsLittleLogAndStorage(t *testing.T) {
 	for _, perVisit := range []int{3, 16} {
 		schema := fmt.Sprint("by", perVisit)
 		s := open(t, address, postgres.Config{Schema: schema})
-		start := measure(logged)
+		size := `SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relnamespace = '` + schema + `'::regnamespace`
+		start, empty := measure(logged), measure(size)
 		keys := fillBacklog(t, s, tenants, each)
 		filled := measure(logged)
 		w := newWorker(s)
@@ -252,7 +253,7 @@ func TestADeliveryCostsLittleLogAndStorage(t *testing.T) {
 			w.step(t, keys...)
 		}
 		drained := (measure(logged) - filled) / w.finished
-		stored := measure(`SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relnamespace = '`+schema+`'::regnamespace`)/w.finished - 1024
+		stored := (measure(size)-empty)/w.finished - 1024
 		t.Logf("%2d in a visit: %d B of log to enqueue and %d B to drain; %d B stored besides the payload, before any vacuum",
 			perVisit, (filled-start)/w.finished, drained, stored)
 		assert.LessOrEqual(t, drained, 800)

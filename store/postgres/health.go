@@ -101,6 +101,7 @@ func (s *Store) Update(ctx context.Context, req store.UpdateRequest) (store.Upda
 		}
 		return apply(now, views)
 	}
+	signal(s.db.visited)
 	return s.shared.Update(ctx, req)
 }
 

@@ -147,6 +147,11 @@ type recorder struct {
 	trips [][]pgx.QueuedQuery
 }
 
+// inBackground reports the work of the store's own goroutines.
+func inBackground(q pgx.QueuedQuery) bool {
+	return strings.Contains(q.SQL, "pg_notify") || strings.Contains(q.SQL, "sample_xid")
+}
+
 func (r *recorder) TraceBatchStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceBatchStartData) context.Context {
 	var trip []pgx.QueuedQuery
 	for _, q := range data.Batch.QueuedQueries {
@@ -154,7 +159,7 @@ func (r *recorder) TraceBatchStart(ctx context.Context, _ *pgx.Conn, data pgx.Tr
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !strings.Contains(trip[0].SQL, "pg_notify") { // That is the work of the store's own goroutine.
+	if !slices.ContainsFunc(trip, inBackground) {
 		r.trips = append(r.trips, trip)
 	}
 	return ctx

@@ -80,7 +80,8 @@ func (db *database) mendCounter(ctx context.Context) error {
 		return nil
 	}
 	err := migrate.Query(ctx, db, stmt(`SELECT {db}outhook_reserve(0, highest) FROM greatest(
-			(SELECT max(seq) FROM {db}outhook_event), (SELECT max(seq) FROM {db}outhook_delivery), (SELECT max(seq) FROM {db}outhook_trail)
+			(SELECT max(seq) FROM {db}outhook_event), (SELECT max(seq) FROM {db}outhook_delivery), (SELECT max(seq) FROM {db}outhook_trail),
+			(SELECT sample_seq FROM {db}outhook_floor WHERE only_row)
 		) highest WHERE highest > date_part('epoch', clock_timestamp()) * 1e6`))
 	if err != nil {
 		return fmt.Errorf("comparing the sequence outhook_counter with the stored rows: %w", err)

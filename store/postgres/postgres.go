@@ -60,6 +60,8 @@ type database struct {
 	pool, sidePool *pgxpool.Pool
 	health         connHealth
 	hints          hints
+	// visited is signalled by an update, which may have taken marks.
+	visited chan struct{}
 
 	// life ends with close, and background then ends too.
 	life       context.Context
@@ -126,9 +128,10 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()
 // connect finds the schema, and changes nothing.
 func connect(ctx context.Context, pool *pgxpool.Pool, schemaName string) (*database, error) {
 	db := &database{
-		pool:   pool,
-		health: connHealth{patience: defaultPatience, blocked: make(chan struct{}, 1)},
-		hints:  hints{waiting: make(chan struct{}, 1)},
+		pool:    pool,
+		health:  connHealth{patience: defaultPatience, blocked: make(chan struct{}, 1)},
+		hints:   hints{waiting: make(chan struct{}, 1)},
+		visited: make(chan struct{}, 1),
 	}
 	err := pool.AcquireFunc(ctx, func(c *pgxpool.Conn) (err error) {
 		db.server, err = inspectServer(ctx, c.Conn())
@@ -147,6 +150,9 @@ func connect(ctx context.Context, pool *pgxpool.Pool, schemaName string) (*datab
 	db.life, db.stop = context.WithCancel(context.Background())
 	db.background.Go(func() { db.onSignal(db.hints.waiting, notifyEvery, db.announce) })
 	db.background.Go(func() { db.onSignal(db.health.blocked, evictEvery, db.evictStalled) })
+	db.background.Go(func() {
+		db.onSignal(db.visited, raiseEvery, func(ctx context.Context) { _ = db.raiseFloor(ctx) }) // a low floor is only slower
+	})
 	return db, nil
 }
 

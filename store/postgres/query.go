@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -82,8 +83,10 @@ func (g *given) query() sqlstore.Statement {
 
 func list(names []string) string { return strings.Join(names, ", ") }
 
-// guards are the conditions by which the schema keeps other queries out of an index.
+// guards are the conditions that every search of an index states. With all but the first,
+// the schema keeps other queries out of it.
 var guards = map[*sqlstore.Index]string{
+	sqlstore.Marks:                aboveFloor,
 	sqlstore.TurnsByTurn:          "turn < 9223372036854775807",
 	sqlstore.TurnsByTrouble:       "troubled_until > 0",
 	sqlstore.TurnsByDay:           "day > 0",
@@ -129,8 +132,16 @@ var lockClauses = [...]string{sqlstore.Wait: " FOR NO KEY UPDATE", sqlstore.Skip
 
 // selectStatement runs a query for each of its keys, in their order.
 func selectStatement(q sqlstore.Query) sqlstore.Statement {
+	if q.Index == sqlstore.Turns && q.Lock != sqlstore.NoLock {
+		q = newestFirst(q)
+	}
 	g := given{single: q.Runs() == 1}
 	s := searchOf(q.Index, q.Keys.Columns, g.add(q.Keys), q.Order != "" && !q.Grouped)
+	if q.Index == sqlstore.QueueByDue && slices.Equal(q.Keys.Columns, []string{"tenant"}) {
+		// As a join, the query's own condition on endpoints might have the whole queue read.
+		s.conditions = append(s.conditions, "endpoint = ANY (ARRAY(SELECT endpoint FROM {db}outhook_turn WHERE tenant = k0))")
+		q.Where = stmt("(?) IS TRUE", sqlstore.And(stmt("true"), q.Where))
+	}
 	if q.Starts.Len() > 0 {
 		beyond := ") >= ("
 		if q.Descending {
@@ -147,6 +158,14 @@ func selectStatement(q sqlstore.Query) sqlstore.Statement {
 	}
 	run := sqlstore.And(stmt("SELECT "+q.Columns+" FROM {db}"+q.Index.Table+" t"+s.where()), q.Filter())
 	return stmt("SELECT r.* FROM (?) k, LATERAL (?"+q.OrderBy()+end+lockClauses[q.Lock]+") r", g.query(), run).Each(q.Row)
+}
+
+// newestFirst finds a row of turns before the earlier versions that an old snapshot keeps.
+func newestFirst(q sqlstore.Query) sqlstore.Query {
+	q.Order = "stamp"
+	q.Descending = true
+	q.Limit = 1
+	return q
 }
 
 func limitsOf(q sqlstore.Query) sqlstore.Rows {
@@ -174,7 +193,10 @@ func upsertStatement(primary *sqlstore.Index, keys, values sqlstore.Rows) sqlsto
 // places is a table of the given values, each beside the place of a row that has its key.
 // A statement that joined the keys itself could be planned as a pass over the whole table.
 func places(index *sqlstore.Index, keys sqlstore.Rows, g *given, end string) sqlstore.Statement {
-	s := searchOf(index, keys.Columns, g.add(keys), false)
+	s := searchOf(index, keys.Columns, g.add(keys), index == sqlstore.Turns)
+	if index == sqlstore.Turns { // as in newestFirst
+		end = "ORDER BY endpoint DESC, stamp DESC " + end
+	}
 	found := sqlstore.And(stmt("SELECT ctid AS place FROM {db}"+index.Table+s.where()), stmt(index.Partial))
 	return stmt("(?) k, LATERAL (? "+end+") r", g.query(), found)
 }
@@ -182,6 +204,9 @@ func places(index *sqlstore.Index, keys sqlstore.Rows, g *given, end string) sql
 func updateStatement(primary *sqlstore.Index, keys, values sqlstore.Rows) sqlstore.Statement {
 	g := given{single: keys.Len() == 1}
 	set := "(" + list(values.Columns) + ") = ROW(" + list(g.add(values)) + ")"
+	if primary == sqlstore.Turns && slices.Contains(values.Columns, "turn") {
+		set += ", stamp = stamp + 1"
+	}
 	return stmt("UPDATE {db}"+primary.Table+" t SET "+set+" FROM ? WHERE t.ctid = place", places(primary, needed(primary, keys), &g, "LIMIT 1"))
 }
 

@@ -63,7 +63,7 @@ func (s *session) ReadClock(_ string, now *time.Time) {
 
 // SelectMarked jumps from one endpoint to the next in the index, however many marks lie between.
 func (s *session) SelectMarked(after sqlstore.Ref, limit int, row func(sqlstore.Row)) {
-	const next = `SELECT tenant, endpoint_id, endpoint FROM {db}outhook_mark WHERE endpoint > `
+	const next = `SELECT tenant, endpoint_id, endpoint FROM {db}outhook_mark WHERE ` + aboveFloor + ` AND endpoint > `
 	if after == (sqlstore.Ref{}) {
 		after.N = math.MinInt64
 	}

@@ -109,8 +109,11 @@ CREATE INDEX outhook_endpoint_by_deletion ON {schema}outhook_endpoint (deleted_a
 --
 -- The log leaves out the start that two versions of a row share, so the columns that
 -- change most often come last. Half of each page is kept free for those versions.
+--
+-- An endpoint has one row. stamp rises whenever turn is written, so that neither a search
+-- nor the key's check passes over the earlier versions that an old snapshot keeps.
 CREATE TABLE {schema}outhook_turn (
-    endpoint       bigint PRIMARY KEY,
+    endpoint       bigint NOT NULL,
     active         smallint NOT NULL,
     disabled       smallint NOT NULL,
     tenant         text COLLATE "C" NOT NULL,
@@ -122,6 +125,7 @@ CREATE TABLE {schema}outhook_turn (
     failures       bigint NOT NULL,
     not_before     bigint NOT NULL,
     turn           bigint NOT NULL,
+    stamp          bigint NOT NULL DEFAULT 0,
     events         bigint NOT NULL,
     first_due      bigint NOT NULL,
     first_seq      bigint NOT NULL,
@@ -130,7 +134,8 @@ CREATE TABLE {schema}outhook_turn (
     attempts       bigint NOT NULL,
     in_flight      integer NOT NULL,
     leases         bytea,
-    pace           bytea
+    pace           bytea,
+    PRIMARY KEY (endpoint, stamp) WITH (deduplicate_items = off)
 ) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 CREATE INDEX outhook_turn_by_id ON {schema}outhook_turn (tenant, endpoint_id);
 CREATE INDEX outhook_turn_by_turn ON {schema}outhook_turn (turn, endpoint) WHERE turn < 9223372036854775807;
@@ -151,6 +156,16 @@ CREATE TABLE {schema}outhook_mark (
     ordering_key text COLLATE "C" NOT NULL,
     PRIMARY KEY (endpoint, seq)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000, vacuum_truncate = off);
+
+-- No mark has a seq below lowest, so searches start there. The sample is the counter as
+-- it stood before that transaction began.
+CREATE TABLE {schema}outhook_floor (
+    lowest     bigint NOT NULL,
+    sample_seq bigint NOT NULL,
+    sample_xid xid8 NOT NULL,
+    only_row   boolean PRIMARY KEY DEFAULT true CHECK (only_row)
+);
+INSERT INTO {schema}outhook_floor (lowest, sample_seq, sample_xid) VALUES (0, 0, '0');
 
 -- position is the place in the feed. It is 0 until the tenant's feed is next read. size
 -- counts the bytes of the last three columns.

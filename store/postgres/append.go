@@ -43,7 +43,7 @@ func (c *call) append(ctx context.Context, b *sqlstore.Batch, beforeInserts ...s
 		reader = c.reader(ctx)
 	}
 	var taken bool
-	selectNames(reader, b, func(sqlstore.Row) { taken = true })
+	b.SelectNamesakes(reader, func(sqlstore.Row) { taken = true })
 	if err := b.Route(reader); err != nil {
 		return nil, err
 	}
@@ -69,19 +69,6 @@ func (c *call) append(ctx context.Context, b *sqlstore.Batch, beforeInserts ...s
 		b.InsertRest(tx, part)
 	}
 	return tx, nil
-}
-
-// selectNames queues queries for the stored events that have an id or a key of the batch's.
-func selectNames(s *session, b *sqlstore.Batch, found func(sqlstore.Row)) {
-	ids, keys := sqlstore.NewRows("tenant, id"), sqlstore.NewRows("tenant, idempotency_key")
-	for _, item := range b.Items() {
-		ids.Add(item.Event.Tenant, sqlstore.PackID(item.Event.ID))
-		if item.Event.IdempotencyKey != "" {
-			keys.Add(item.Event.Tenant, item.Event.IdempotencyKey)
-		}
-	}
-	s.Select(sqlstore.Query{Index: sqlstore.EventsByID, Columns: "1", Keys: ids, Row: found})
-	s.Select(sqlstore.Query{Index: sqlstore.EventsByKey, Columns: "1", Keys: keys, Row: found})
 }
 
 // numbers is a run of numbers that one append has reserved for its events and deliveries.

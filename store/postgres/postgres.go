@@ -37,13 +37,14 @@ type Config struct {
 
 // Store is a [store.Store] on PostgreSQL.
 type Store struct {
-	*shared
+	contract
+	shared   *sqlstore.Store
 	db       *database
 	closeAll func()
 }
 
-// shared is the part of a store that does not depend on the make of its database.
-type shared = sqlstore.Store
+// contract gives a [Store] the methods of the shared one, and exports no field.
+type contract = store.Store
 
 var (
 	_ store.Store   = (*Store)(nil)
@@ -115,7 +116,8 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	db.warn(ctx, log)
-	s := &Store{db: db, shared: sqlstore.New(db, sqlstore.Options{CostlyAppends: max(1, int(pool.Config().MaxConns)/3)})}
+	shared := sqlstore.New(db, sqlstore.Options{CostlyAppends: max(1, int(pool.Config().MaxConns)/3)})
+	s := &Store{contract: shared, shared: shared, db: db}
 	s.closeAll = sync.OnceFunc(func() {
 		db.stop()
 		s.shared.Close()

@@ -135,7 +135,7 @@ func runSQL(ctx context.Context, tx *sql.Tx, text string, args []any, visit func
 		return err
 	}
 	defer func() { err = errors.Join(err, rows.Close()) }()
-	return sqlstore.EachRow(rows, visit)
+	return cmp.Or(sqlstore.EachRow(rows, visit), rows.Err())
 }
 
 // portable returns arguments that every database/sql driver sends unchanged. Bytes

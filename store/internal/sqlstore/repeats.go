@@ -89,8 +89,9 @@ func (b *Batch) match(stored []*original) (allNew bool) {
 	return allNew
 }
 
-// lookUp returns the stored events that have the names of the batch's.
-func (b *Batch) lookUp(c Session) ([]*original, error) {
+// SelectNamesakes queues queries for the tenant and seq of the stored events that have the
+// names of the batch's.
+func (b *Batch) SelectNamesakes(c Session, row func(Row)) {
 	ids, keys := NewRows("tenant, id"), NewRows("tenant, idempotency_key")
 	for _, item := range b.items {
 		ids.Add(item.Event.Tenant, PackID(item.Event.ID))
@@ -98,9 +99,14 @@ func (b *Batch) lookUp(c Session) ([]*original, error) {
 			keys.Add(item.Event.Tenant, item.Event.IdempotencyKey)
 		}
 	}
+	c.Select(Query{Index: EventsByID, Columns: "tenant, seq", Keys: ids, Row: row})
+	c.Select(Query{Index: EventsByKey, Columns: "tenant, seq", Keys: keys, Row: row})
+}
+
+// lookUp returns those events.
+func (b *Batch) lookUp(c Session) ([]*original, error) {
 	var refs []Ref
-	collect(c, &refs, readRef, Query{Index: EventsByID, Columns: "tenant, seq", Keys: ids})
-	collect(c, &refs, readRef, Query{Index: EventsByKey, Columns: "tenant, seq", Keys: keys})
+	b.SelectNamesakes(c, func(r Row) { refs = append(refs, readRef(r)) })
 	if err := c.Flush(); err != nil || len(refs) == 0 {
 		return nil, err
 	}

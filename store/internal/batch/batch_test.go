@@ -26,3 +26,19 @@ func TestAPanicInACallbackReachesItsCallerAndSparesTheWorker(t *testing.T) {
 	assert.ErrorContains(t, raised, "batch_test.go", "it says where the callback panicked")
 	assert.NoError(t, q.Do(t.Context(), func() error { return nil }))
 }
+
+func TestASharedContextEndsWithItsLastCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, leaveFirst := context.WithCancel(t.Context())
+		second, leaveSecond := context.WithCancel(t.Context())
+		shared, stop := Context([]*Call[int]{{ctx: first}, {ctx: second}})
+		defer stop()
+
+		leaveSecond()
+		time.Sleep(time.Second)
+		assert.NoError(t, shared.Err())
+		leaveFirst()
+		synctest.Wait()
+		assert.Error(t, shared.Err())
+	})
+}

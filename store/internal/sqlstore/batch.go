@@ -34,8 +34,6 @@ type Batch struct {
 	// shared reports that each item is a call of its own, and light that no costly tenant's
 	// is to be stored.
 	shared, light bool
-	// found has the stored events that the driver has told of.
-	found []*original
 }
 
 // Item is one event on its way in.

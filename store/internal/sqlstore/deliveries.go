@@ -234,7 +234,7 @@ func (s *Store) Attempts(ctx context.Context, q store.AttemptQuery) ([]store.Att
 			seq, deliverySeq, a := r.Int(), r.Int(), readAttempt(r)
 			a.Seq = seq
 			a.DeliverySeq = deliverySeq
-			a.DeliveryID = UnpackID(r.Bytes())
+			a.DeliveryID = unpackID(r.Bytes())
 			a.EndpointID = r.Text()
 			a.Tenant = q.Tenant
 			attempts = append(attempts, a)

@@ -51,7 +51,7 @@ func readFixed(r Row) *entry {
 	e := &entry{}
 	e.readNumbers(r)
 	e.EventSeq = r.Int()
-	e.ID = UnpackID(r.Bytes())
+	e.ID = unpackID(r.Bytes())
 	e.OrderingKey = r.Text()
 	return e
 }

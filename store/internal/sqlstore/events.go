@@ -36,7 +36,7 @@ func eventsQuery(refs []Ref, payloads bool, into map[int64]store.Event) Query {
 	}
 	return Query{Index: Events, Columns: columns, Keys: refKeys("seq", refs...), Row: func(r Row) {
 		e := store.Event{
-			Seq: r.Int(), Tenant: r.Text(), ID: UnpackID(r.Bytes()), Type: r.Text(), IdempotencyKey: r.Text(), OrderingKey: r.Text(),
+			Seq: r.Int(), Tenant: r.Text(), ID: unpackID(r.Bytes()), Type: r.Text(), IdempotencyKey: r.Text(), OrderingKey: r.Text(),
 			ContentType: r.Text(), CreatedAt: timeOf(r.Int()), OccurredAt: timeOf(r.Int()), Labels: readLabels(r), Extra: r.Bytes(), Payload: r.Bytes(),
 		}
 		into[e.Seq] = e
@@ -66,7 +66,7 @@ func selectHeads(c Session, refs []Ref) map[int64]head {
 	heads := make(map[int64]head, len(refs))
 	c.Select(Query{Index: Events, Columns: "seq, id, type, created_at", Keys: refKeys("seq", refs...), Row: func(r Row) {
 		seq := r.Int()
-		heads[seq] = head{UnpackID(r.Bytes()), r.Text(), timeOf(r.Int())}
+		heads[seq] = head{unpackID(r.Bytes()), r.Text(), timeOf(r.Int())}
 	}})
 	return heads
 }

@@ -44,8 +44,8 @@ func PackID(id string) []byte {
 	return []byte(id)
 }
 
-// UnpackID undoes [PackID].
-func UnpackID(packed []byte) string {
+// unpackID undoes [PackID].
+func unpackID(packed []byte) string {
 	if len(packed) != 1+idBytes || packed[0] < firstIDTag {
 		return string(packed)
 	}

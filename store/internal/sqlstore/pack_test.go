@@ -26,7 +26,7 @@ func FuzzAnIDComesBackAsItWentIn(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, id string) {
 		if utf8.ValidString(id) {
-			require.Equal(t, id, UnpackID(PackID(id)))
+			require.Equal(t, id, unpackID(PackID(id)))
 		}
 	})
 }

@@ -65,7 +65,7 @@ func weigh(c Session, refs []Ref) ([]*doomed, error) {
 	for chunk := range slices.Chunk(refs, weighedAtOnce) {
 		c.Select(Query{Index: Events, Keys: refKeys("seq", chunk...), Columns: `seq, tenant, id, idempotency_key, labels, created_at, size,
 			(SELECT COUNT(*) FROM {db}outhook_delivery o WHERE o.tenant = t.tenant AND o.event_seq = t.seq)`, Row: func(r Row) {
-			e := store.Event{Seq: r.Int(), Tenant: r.Text(), ID: UnpackID(r.Bytes()), IdempotencyKey: r.Text(), Labels: readLabels(r), CreatedAt: timeOf(r.Int())}
+			e := store.Event{Seq: r.Int(), Tenant: r.Text(), ID: unpackID(r.Bytes()), IdempotencyKey: r.Text(), Labels: readLabels(r), CreatedAt: timeOf(r.Int())}
 			bySeq[e.Seq] = &doomed{Event: e, size: r.Int(), deliveryCount: r.Int()}
 		}})
 		if err := c.Flush(); err != nil {

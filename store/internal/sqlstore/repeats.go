@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/outhook/outhook/store"
 )
@@ -38,18 +37,13 @@ func (n names) repeatedBy(e *store.Event) *original {
 	return cmp.Or(n[name{e.Tenant, e.ID, false}], n[name{e.Tenant, e.IdempotencyKey, true}])
 }
 
-// Found tells the batch of a stored event, with its payload, for the next [Batch.Decide].
-func (b *Batch) Found(first store.Event, cancelled bool) {
-	b.found = append(b.found, &original{Event: &first, cancelled: cancelled})
-}
-
 var errOriginalGone = errors.New("the event that another repeats has just been removed")
 
 // Decide finds each event new, repeated or refused. It looks for stored events that have the
 // same names if it is told to, or if any event would otherwise not be new. Unless the batch
 // is shared, it returns the first refusal.
 func (b *Batch) Decide(c Session, look bool) error {
-	if !look && b.match(nil) && len(b.found) == 0 {
+	if !look && b.match(nil) {
 		return nil
 	}
 	for {
@@ -67,7 +61,7 @@ func (b *Batch) Decide(c Session, look bool) error {
 // match pairs each event with the one that it repeats. It reports that all are new.
 func (b *Batch) match(stored []*original) (allNew bool) {
 	taken := make(names, 2*len(b.items))
-	for _, o := range slices.Concat(stored, b.found) {
+	for _, o := range stored {
 		taken.add(o)
 	}
 	allNew = true
@@ -111,7 +105,7 @@ func (b *Batch) lookUp(c Session) ([]*original, error) {
 		return nil, err
 	}
 	return fetch(c, func(r Row) *original {
-		e := &store.Event{Seq: r.Int(), Tenant: r.Text(), ID: UnpackID(r.Bytes()), IdempotencyKey: r.Text()}
+		e := &store.Event{Seq: r.Int(), Tenant: r.Text(), ID: unpackID(r.Bytes()), IdempotencyKey: r.Text()}
 		return &original{Event: e, partial: true, size: r.Int()}
 	}, Query{Index: Events, Columns: "seq, tenant, id, idempotency_key, size", Keys: refKeys("seq", refs...)})
 }

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/outhook/outhook/store/internal/sqlstore"
 )
@@ -19,12 +20,20 @@ func (p *pool) Append(ctx context.Context, b *sqlstore.Batch) error {
 			return err
 		}
 		c.begin()
-		fresh, err := c.numberUntaken(b)
-		if err != nil {
+		taken := c.probe(freshNames(b))
+		if err := c.number(b); err != nil {
 			return err
 		}
-		c.insert(names, freshNames(fresh).rows(), "")
-		if err := c.insertParts(b, fresh); err != nil {
+		if len(taken) > 0 {
+			if err := b.Decide(c, true); err != nil {
+				return err
+			}
+			if err := c.number(b); err != nil {
+				return err
+			}
+		}
+		c.insert(names, freshNames(b).rows(), "")
+		if err := c.insertParts(b); err != nil {
 			return err
 		}
 		c.commit()
@@ -46,42 +55,22 @@ func (c *session) route(b *sqlstore.Batch) error {
 	return c.keepUp(b.Now)
 }
 
-// parts are the events of a batch that are no repeats.
-type parts = [][]*sqlstore.Item
-
-func freshNames(fresh parts) holders {
+// freshNames returns the names of the events that are to be stored.
+func freshNames(b *sqlstore.Batch) holders {
 	h := holders{}
-	for _, part := range fresh {
-		for _, item := range part {
-			h.addEvent(&item.Event)
-		}
+	for _, item := range slices.Concat(b.Parts()...) {
+		h.addEvent(&item.Event)
 	}
 	return h
 }
 
-// numberUntaken numbers the fresh events, once the probe has shown that none is a repeat.
-func (c *session) numberUntaken(b *sqlstore.Batch) (parts, error) {
-	fresh := b.Parts()
-	taken := c.probe(freshNames(fresh))
-	if err := c.number(b, fresh); err != nil || len(taken) == 0 {
-		return fresh, err
-	}
-	if err := b.Decide(c, true); err != nil {
-		return nil, err
-	}
-	fresh = b.Parts()
-	return fresh, c.number(b, fresh)
-}
-
-// number flushes the session, and gives each event and delivery its Seq.
-func (c *session) number(b *sqlstore.Batch, fresh parts) error {
+// number flushes the session, and gives each of those events and its deliveries a Seq.
+func (c *session) number(b *sqlstore.Batch) error {
 	var seqs []*int64
-	for _, part := range fresh {
-		for _, item := range part {
-			seqs = append(seqs, &item.Event.Seq)
-			for i := range item.Deliveries {
-				seqs = append(seqs, &item.Deliveries[i].Seq)
-			}
+	for _, item := range slices.Concat(b.Parts()...) {
+		seqs = append(seqs, &item.Event.Seq)
+		for i := range item.Deliveries {
+			seqs = append(seqs, &item.Deliveries[i].Seq)
 		}
 	}
 	if len(seqs) == 0 {
@@ -96,8 +85,8 @@ func (c *session) number(b *sqlstore.Batch, fresh parts) error {
 
 // insertParts writes all but the names, one part at a time to bound the memory. The last
 // part stays queued.
-func (c *session) insertParts(b *sqlstore.Batch, fresh parts) error {
-	for i, part := range fresh {
+func (c *session) insertParts(b *sqlstore.Batch) error {
+	for i, part := range b.Parts() {
 		if i > 0 {
 			if err := c.Flush(); err != nil {
 				return err

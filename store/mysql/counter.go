@@ -124,8 +124,10 @@ func (c *session) raiseCounter(floor int64) error {
 
 // takeNumber begins a transaction, and takes one number in it.
 func (c *session) takeNumber() (int64, error) {
-	now, err := c.beforeWriting()
-	if err != nil {
+	var now time.Time
+	c.writing = true
+	c.ReadClock("", &now)
+	if err := c.Flush(); err != nil {
 		return 0, err
 	}
 	if err := c.keepUp(now); err != nil {
@@ -145,6 +147,7 @@ func (p *pool) mendCounter(ctx context.Context) error {
 	err := p.call(ctx, func(c *session) error {
 		var now time.Time
 		var highest int64
+		c.writing = true
 		c.ReadClock("", &now)
 		for _, primary := range []*sqlstore.Index{sqlstore.Events, sqlstore.Deliveries, sqlstore.Trail} {
 			c.Select(sqlstore.Query{Index: primary, Columns: "seq", Order: "seq", Descending: true, Limit: 1, Row: func(row sqlstore.Row) {
@@ -157,12 +160,9 @@ func (p *pool) mendCounter(ctx context.Context) error {
 		if !c.vitess && highest < now.UnixMicro() {
 			return nil // each ticket is taken above the clock
 		}
-		if _, err := c.beforeWriting(); err != nil {
-			return err
-		}
 		return c.raiseCounter(max(highest, now.UnixMicro()))
 	})
-	if readOnly(err) {
+	if readOnly(err) { // a replica can still be listed
 		return nil
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,21 +63,7 @@ func (p *pool) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 // call runs f on a connection, and again for as long as it is contended. It holds
 // no connection between tries.
 func (p *pool) call(ctx context.Context, f func(*session) error) error {
-	return retry(ctx, contended, func() error { return p.callPrimary(ctx, p.db.Conn, f) })
-}
-
-// retry runs f, with growing pauses, for as long as its error is a passing one.
-func retry(ctx context.Context, passing func(error) bool, f func() error) error {
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		if err := f(); !passing(err) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(rand.N(pause)):
-		}
-	}
+	return sqlstore.Retry(ctx, contended, func() error { return p.callPrimary(ctx, p.db.Conn, f) })
 }
 
 // connect takes a connection from the pool.

@@ -178,11 +178,3 @@ func (c *session) ReadClock(tenant string, now *time.Time) {
 		}
 	}))
 }
-
-// beforeWriting returns the time, or an error if the server is read-only.
-func (c *session) beforeWriting() (now time.Time, err error) {
-	c.writing = true
-	c.ReadClock("", &now)
-	err = c.Flush()
-	return now, err
-}

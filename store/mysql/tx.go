@@ -59,8 +59,6 @@ type txAppend struct {
 	// names are those of all the events.
 	names   holders
 	claimed *claims
-	// fresh are the events to write, once their names are held.
-	fresh parts
 	// written reports rows that a failure must not leave, and ended that the transaction is gone.
 	written, ended bool
 }
@@ -75,7 +73,7 @@ func (w *txAppend) run(ctx context.Context) error {
 	}
 	deadline := time.Now().Add(w.app.lockTimeout)
 	passing := func(err error) bool { return contended(err) && !w.ended && time.Now().Before(deadline) }
-	err := retry(ctx, passing, func() error {
+	err := sqlstore.Retry(ctx, passing, func() error {
 		if _, err := w.tx.ExecContext(ctx, "SAVEPOINT outhook_append"); err != nil {
 			return err
 		}
@@ -94,7 +92,7 @@ func (w *txAppend) try(ctx context.Context) error {
 	if err := w.claimNames(ctx); err != nil {
 		return err
 	}
-	if err := w.app.insertParts(w.batch, w.fresh); err != nil {
+	if err := w.app.insertParts(w.batch); err != nil {
 		return err
 	}
 	return w.app.Flush()
@@ -178,11 +176,10 @@ func (w *txAppend) decideAndClaim() error {
 // claimFresh numbers the events that are no repeats, and takes their names.
 func (w *txAppend) claimFresh() error {
 	w.written = true
-	w.fresh = w.batch.Parts()
-	if err := w.app.number(w.batch, w.fresh); err != nil {
+	if err := w.app.number(w.batch); err != nil {
 		return err
 	}
-	wanted := freshNames(w.fresh)
+	wanted := freshNames(w.batch)
 	won, err := w.claim(wanted)
 	if err != nil || len(won) == len(wanted) {
 		return err

@@ -41,17 +41,26 @@ func (s *Store) Append(ctx context.Context, req store.AppendRequest) (store.Appe
 			return store.AppendResult{}, err
 		}
 	}
+	var b *Batch
+	err := Retry(ctx, func(err error) bool { return errors.Is(err, ErrContended) }, func() error {
+		b = s.NewBatch(req)
+		return s.appends.alone(ctx, b)
+	})
+	if err != nil {
+		return store.AppendResult{}, err
+	}
+	return b.Result(), nil
+}
+
+// Retry runs f, with growing pauses, for as long as its error is a passing one.
+func Retry(ctx context.Context, passing func(error) bool, f func() error) error {
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		b := s.NewBatch(req)
-		switch err := s.appends.alone(ctx, b); {
-		case err == nil:
-			return b.Result(), nil
-		case !errors.Is(err, ErrContended):
-			return store.AppendResult{}, err
+		if err := f(); !passing(err) {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return store.AppendResult{}, ctx.Err()
+			return ctx.Err()
 		case <-time.After(rand.N(pause)):
 		}
 	}

@@ -33,6 +33,8 @@ type StoredEvent struct {
 	// Sequence is as in [Message].
 	Sequence               int64
 	OccurredAt, EnqueuedAt time.Time
+	// SendAt is zero unless the event was scheduled.
+	SendAt time.Time
 }
 
 // FeedQuery selects events from a feed. Zero fields do not filter.
@@ -176,6 +178,6 @@ func storedEventOf(e *store.Event) StoredEvent {
 	return StoredEvent{
 		Tenant: e.Tenant, ID: e.ID, Type: e.Type, Labels: m.Labels, Data: e.Payload, ContentType: e.ContentType,
 		IdempotencyKey: e.IdempotencyKey, OrderingKey: e.OrderingKey,
-		Sequence: m.Sequence, OccurredAt: m.OccurredAt, EnqueuedAt: m.EnqueuedAt,
+		Sequence: m.Sequence, OccurredAt: m.OccurredAt, EnqueuedAt: m.EnqueuedAt, SendAt: record.EventOf(e).SendAt,
 	}
 }

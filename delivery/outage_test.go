@@ -129,7 +129,7 @@ func TestAFaultThatSaysItIsTheSendersSpendsNothingEvenForASingleEndpoint(t *test
 }
 
 func TestADeliveryThatTheSenderCanNeverSendExpires(t *testing.T) {
-	stopped(t, delivery.Config{Retention: day}, func(t *testing.T, r *rig) {
+	stopped(t, delivery.Config{Retention: day}, func(_ *testing.T, r *rig) {
 		r.answer(func(context.Context, *delivery.Request) (*delivery.Response, error) { panic("always") })
 		r.create(delivery.EndpointSpec{})
 		r.sendIDs("e")

@@ -125,7 +125,7 @@ func TestAnEnvelopeCanSkipADeliveryWhetherItIsSentOrPulled(t *testing.T) {
 		return m.Data, nil
 	}}
 	for _, spec := range []delivery.EndpointSpec{{ID: "main", URL: "https://acme.example"}, {ID: "main", Pull: true}} {
-		running(t, delivery.Config{Contract: delivery.Contract{Envelope: picky}}, func(t *testing.T, r *rig) {
+		running(t, delivery.Config{Contract: delivery.Contract{Envelope: picky}}, func(_ *testing.T, r *rig) {
 			must(r.acme.CreateEndpoint(r.ctx, spec))
 			r.send(delivery.Event{ID: "skipped", OrderingKey: "k"})
 			r.send(delivery.Event{ID: "next", OrderingKey: "k"})

@@ -64,11 +64,14 @@ func (t *Tenant) Suspended(ctx context.Context) (bool, error) {
 }
 
 func (t *Tenant) setSuspended(ctx context.Context, kind ChangeKind, suspended bool) error {
-	return t.changeSettings(ctx, func(_ time.Time, s *store.Settings, _ *record.Tenant) []store.TrailEntry {
+	return t.changeSettings(ctx, func(now time.Time, s *store.Settings, state *record.Tenant) []store.TrailEntry {
 		if s.Suspended == suspended {
 			return nil
 		}
-		s.Suspended = suspended
+		s.Suspended, state.SuspendedAt = suspended, time.Time{}
+		if suspended {
+			state.SuspendedAt = now.UTC()
+		}
 		return t.trail(kind, "", record.FieldChange{Name: "Suspended", Old: strconv.FormatBool(!suspended), New: strconv.FormatBool(suspended)})
 	})
 }

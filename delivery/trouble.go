@@ -182,7 +182,7 @@ func (s *survey) findSuspensions(ctx context.Context) error {
 	s.partial = s.partial || len(tenants) > maxSuspensions
 	for _, t := range tenants[:min(len(tenants), maxSuspensions)] {
 		if s.covers(t.ID) {
-			s.add(t.ID, Trouble{Kind: TroubleSuspended})
+			s.add(t.ID, Trouble{Kind: TroubleSuspended, Since: record.TenantOf(t.Settings).SuspendedAt})
 		}
 	}
 	return err
@@ -361,8 +361,7 @@ func (s *survey) worst(limit int) []TroubledTenant {
 	return slices.SortedFunc(slices.Values(tenants[:min(len(tenants), limit)]), worse)
 }
 
-// measure counts what a tenant's trouble holds up and what it has cost, and dates a suspension
-// by the audit trail.
+// measure counts what a tenant's trouble holds up, and what it has cost.
 func (s *survey) measure(ctx context.Context, t *TroubledTenant) error {
 	const day = 24 * time.Hour
 	counts, errCounts := s.d.store.Count(ctx, store.CountQuery{Tenant: t.ID, Unfinished: true})
@@ -371,12 +370,5 @@ func (s *survey) measure(ctx context.Context, t *TroubledTenant) error {
 	for _, u := range usage {
 		t.Dead += u.Dead
 	}
-	if err := cmp.Or(errCounts, errUsage); err != nil || t.Troubles[0].Kind != TroubleSuspended {
-		return err
-	}
-	trail, err := s.d.store.Trail(ctx, store.TrailQuery{Tenant: t.ID, Limit: 100})
-	if i := slices.IndexFunc(trail, func(e store.TrailEntry) bool { return e.Kind == string(ChangeSuspended) }); i >= 0 {
-		t.Troubles[0].Since = trail[i].At.UTC()
-	}
-	return err
+	return cmp.Or(errCounts, errUsage)
 }

@@ -16,9 +16,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/queue"
-	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/delivery/internal/svixapi"
-	"github.com/outhook/outhook/store"
 )
 
 const maxIdempotencyKeyBytes = 1 << 10
@@ -113,24 +111,16 @@ func (h *handler) getMessage(r *http.Request, tenant, name string) ([]byte, erro
 	return nil, errNoMessage
 }
 
-// load reads the store itself, which alone knows when an event was to be sent.
 func (h *handler) load(ctx context.Context, tenant, id string) (svixapi.Message, error) {
-	found, err := h.d.Store().FindEvents(ctx, store.FindQuery{Tenant: tenant, IDs: []string{id}, Payloads: true, Limit: 1})
-	if err != nil {
-		return svixapi.Message{}, err
+	e, err := h.d.Tenant(tenant).Event(ctx, id)
+	if errors.Is(err, delivery.ErrNotFound) {
+		err = errNoMessage
 	}
-	if len(found) == 0 {
-		return svixapi.Message{}, errNoMessage
+	m := svixapi.Message{ID: e.ID, EventID: e.IdempotencyKey, EventType: e.Type, Body: e.Data, Timestamp: e.OccurredAt, DeliverAt: e.SendAt}
+	for name, values := range e.Labels {
+		m.AddLabel(name, values)
 	}
-	e := &found[0]
-	m := svixapi.Message{
-		ID: e.ID, EventID: e.IdempotencyKey, EventType: e.Type, Body: e.Payload,
-		Timestamp: e.OccurredAt.UTC(), DeliverAt: record.EventOf(e).SendAt.UTC(),
-	}
-	for _, label := range e.Labels {
-		m.AddLabel(label.Name, label.Value)
-	}
-	return m, nil
+	return m, err
 }
 
 func encode(m svixapi.Message, withContent bool) ([]byte, error) {

@@ -12,6 +12,8 @@ type Tenant struct {
 	Plan string `json:"plan,omitzero"`
 	// Left holds the plans that it has been on within the last [Grace].
 	Left []LeftPlan `json:"left,omitzero"`
+	// SuspendedAt is when its suspension began, if that is known.
+	SuspendedAt time.Time `json:"suspended_at,omitzero"`
 	// TokensRevokedAt ends the access tokens that were made before it.
 	TokensRevokedAt time.Time `json:"tokens_revoked_at,omitzero"`
 }

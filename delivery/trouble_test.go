@@ -162,7 +162,7 @@ func TestManyTroublesOfOneKindOrOfOneTenantHideNoOthers(t *testing.T) {
 
 		report := must(r.Troubles(r.ctx, delivery.TroubleQuery{Limit: 6}))
 		assert.Equal(t, []string{
-			"unpaid0: suspended", "unpaid1: suspended", "huge: backlog", "small: backlog", "tiny: blocked", "big: blocked",
+			"unpaid49: suspended", "unpaid48: suspended", "huge: backlog", "small: backlog", "tiny: blocked", "big: blocked",
 		}, troubled(report))
 		assert.Equal(t, 2100, report.Tenants[2].Troubles[0].Endpoints)
 		assert.Equal(t, 54, report.Found)

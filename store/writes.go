@@ -88,9 +88,9 @@ type View struct {
 	// Due is the eligible deliveries whose DueAt is not after now, whatever
 	// NotBefore says: by DueAt and then Seq, or by falling Seq for Newest.
 	Due []Delivery
-	// Incomplete reports that the store bounded its work, when more than 256 ordering
-	// keys had news since the endpoint's last Update. Due may then lack deliveries that
-	// have a key, and the endpoint keeps its turn. Later Updates catch up.
+	// Incomplete reports that the store bounded its work, after more than 256 appends or
+	// ordering keys since the endpoint's last Update. Due may then lack deliveries that have
+	// a key, and the endpoint keeps its turn. Later Updates catch up.
 	Incomplete bool
 	// Named is those of the named deliveries that exist and belong to this
 	// endpoint, in any order.

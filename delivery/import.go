@@ -340,7 +340,7 @@ func (t *Tenant) applyRow(e *record.Edit, row *importfile.Row) error {
 
 func updateOfRow(e *record.Endpoint, row *importfile.Row) EndpointUpdate {
 	u := EndpointUpdate{EventTypes: row.EventTypes, Headers: row.Headers, Description: row.Description}
-	if row.URL != "" {
+	if row.URL != "" && row.URL != e.Credentials.URL {
 		u.URL = &row.URL
 	}
 	if row.Contract != "" && row.Contract != e.Setup.Contract {

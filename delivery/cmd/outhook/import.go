@@ -47,8 +47,7 @@ func (o *importOptions) run(ctx context.Context, s *session, args []string) erro
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // a pipe may never end
-	defer func() { _ = file.Close() }()                         // it was only read
+	defer func() { _ = file.Close() }() // it was only read
 	d, err := o.dispatcher(ctx, s)
 	if err != nil {
 		return err

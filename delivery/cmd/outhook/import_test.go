@@ -28,15 +28,15 @@ func importSite(t *testing.T, file string) (terminal, *delivery.Dispatcher) {
 }
 
 func TestImportReportsBadRowsAndTakesTheRest(t *testing.T) {
-	term, d := importSite(t, "app_id,id,url,key,notes\nacme,a,https://a.example,whsec_a2V5,\nacme,b,http://b.example,whsec_a2V5,\nacme,c,https://c.example,,\n")
-	assert.Contains(t, term.fails(1, "import", "endpoints.csv"), `"notes" is not a field`)
+	term, d := importSite(t, "app_id,id,url,key,owner\nacme,a,https://a.example,whsec_a2V5,\nacme,b,http://b.example,whsec_a2V5,\nacme,c,https://c.example,,\n")
+	assert.Contains(t, term.fails(1, "import", "endpoints.csv"), `"owner" is not a field`)
 
-	dry := term.run("import", "endpoints.csv", "--ignore=notes", "--dry-run")
+	dry := term.run("import", "endpoints.csv", "--ignore=owner", "--dry-run")
 	assert.Equal(t, 1, dry.status)
 	assert.Regexp(t, `^Line 3: refused: invalid URL.*\nLine 4: refused: invalid Secret.*\n1 created, .* 2 refused.\nThis was a dry run`, dry.stdout)
 	assert.Empty(t, must(d.Changes(t.Context(), delivery.ChangeQuery{})).Items)
 
-	out := term.ok("import", "endpoints.csv", "--ignore=notes", "--allow-http", "--generate-secrets", "--contract=svix")
+	out := term.ok("import", "endpoints.csv", "--ignore=owner", "--allow-http", "--generate-secrets", "--contract=svix")
 	assert.Equal(t, "Line 4: created c of acme with a new secret, which its owner needs\n3 created, 0 updated, 0 unchanged, 0 skipped, 0 refused.\n", out)
 	assert.Equal(t, "svix", must(d.Tenant("acme").Endpoint(t.Context(), "a")).Contract)
 	assert.NotEmpty(t, must(d.Changes(t.Context(), delivery.ChangeQuery{})).Items[0].Actor)

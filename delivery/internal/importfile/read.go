@@ -58,7 +58,7 @@ func open(in *lines, names vocabulary) (source, error) {
 		preamble = append(preamble, l)
 		switch {
 		case text == "{" || text == "[" || strings.HasPrefix(text, "[{"):
-			return nil, fmt.Errorf("line %d: the file is one JSON document, and must have one object on each line; jq -c makes that", l.number)
+			return nil, fmt.Errorf("line %d: the file is one JSON document, and must have one object on each line; jq -c '.[]' makes that of a list", l.number)
 		case strings.HasPrefix(text, "{"):
 			in.unread(preamble)
 			return jsonLines{in, names}.next, nil

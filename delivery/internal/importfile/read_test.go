@@ -101,12 +101,12 @@ func TestTextThatLooksLikeARowStaysText(t *testing.T) {
 
 func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 	for text, cause := range map[string]string{
-		" \n": "empty", "acme,1,https://a.example\n": "header", "[\n{}\n]": "one JSON document", "{\n\"id\": 1\n}": "one JSON document", "\nid,url,Notes\n": `line 2: "Notes" is not a field`,
+		" \n": "empty", "acme,1,https://a.example\n": "header", "[\n{}\n]": "one JSON document", "{\n\"id\": 1\n}": "one JSON document", "\nid,url,Owner\n": `line 2: "Owner" is not a field`,
 	} {
 		_, err := readAll(text)
 		assert.ErrorContains(t, err, cause)
 	}
-	rows, err := readAll("id,url,Notes\n1,,x", "notes")
+	rows, err := readAll("id,url,Owner\n1,,x", "owner")
 	require.NoError(t, err)
 	assert.Equal(t, []Row{{Line: 2, ID: "1"}}, rows)
 

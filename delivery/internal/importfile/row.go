@@ -13,7 +13,7 @@ import (
 )
 
 // Row is one endpoint. A text is empty, and a pointer nil, if the row does not have that
-// field. A field that is there but blank has a pointer to its zero value.
+// field. One that is there but blank has a pointer to its zero value, except for a switch.
 type Row struct {
 	Line int
 	// Err says why the row cannot be used. It quotes no value, which may be a secret.
@@ -72,7 +72,7 @@ var fields = []*field{
 	ignored,
 }
 
-var ignored = &field{names: "created_at updated_at version"}
+var ignored = &field{names: "created_at updated_at version note notes remarks comment comments"}
 
 // A vocabulary has the fields by the plain form of each name.
 type vocabulary map[string]*field

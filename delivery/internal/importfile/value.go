@@ -63,7 +63,7 @@ func (v value) prose() (*string, error) {
 		return new(""), nil
 	}
 	_, err := v.word()
-	return &v.text, err
+	return new(strings.ReplaceAll(v.text, "\u00a0", " ")), err
 }
 
 // mangled matches what a spreadsheet makes of an id that is a number, and a formula.

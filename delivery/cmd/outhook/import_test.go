@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,4 +64,16 @@ func TestAKilledImportIsFinishedByRunningItAgain(t *testing.T) {
 	assert.Contains(t, term.run("import", "endpoints.csv").stdout, "0 updated")
 	assert.Len(t, must(d.Tenant("acme").Endpoints(t.Context(), delivery.PageQuery{Limit: 1000})).Items, 300)
 	assert.Len(t, must(d.Changes(t.Context(), delivery.ChangeQuery{Limit: 1000})).Items, 300)
+}
+
+func TestImportRefusesAContractThatNoRunningNodeHas(t *testing.T) {
+	term, d := importSite(t, "tenant,id,url,secret,contract\nacme,a,https://a.example,whsec_a2V5,svix\n")
+	node := must(delivery.New(d.Store(), delivery.Config{Contracts: map[string]delivery.Contract{"svix": {}}}))
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, node.Run(t.Context())) })
+	t.Cleanup(running.Wait)
+	require.Eventually(t, func() bool { return len(must(d.Nodes(t.Context()))) == 1 }, time.Minute, 10*time.Millisecond)
+
+	assert.Contains(t, term.fails(1, "import", "endpoints.csv", "--contract=svx"), `they have ["svix"]`)
+	assert.Contains(t, term.ok("import", "endpoints.csv"), "1 created")
 }

@@ -76,8 +76,8 @@ func (c *session) texts(query string) (texts []string, err error) {
 // only if the transaction has touched several shards, and fails the commit if it
 // cannot. Its default would commit the shards one after another.
 //
-// The isolation level must be the session's already. Vitess cannot set it for one
-// transaction, and asks the first shard each time that it is set.
+// The isolation level must be the session's. Vitess cannot set it for one transaction,
+// and asks the first shard each time that it is set.
 func (p *pool) inspectVitess(c *session) error {
 	var mode, isolation string
 	c.Run(sqlstore.SQL(`SELECT @@transaction_mode`).Each(func(row sqlstore.Row) { mode = row.Text() }))
@@ -90,6 +90,9 @@ func (p *pool) inspectVitess(c *session) error {
 	}
 	// Vitess takes no parameter in a prepared SET.
 	p.enter = []statement{{Text: `SET transaction_mode = 'twopc'`}, {Text: "START TRANSACTION"}}
+	if p.lent { // the level of the application's last transaction stays with the session
+		p.enter = slices.Insert(p.enter, 0, statement{Text: "SET SESSION " + readCommitted})
+	}
 	p.leave = statement{Text: fmt.Sprintf(`SET transaction_mode = '%s'`, mode)}
 	if err := p.findSequence(c); err != nil {
 		return err

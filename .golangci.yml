@@ -60,29 +60,58 @@ linters:
           deny:
             - pkg: github.com/outhook/outhook/store/
               desc: only the application, or the command, chooses a store
-        the-engine-never-sees-a-dispatcher:
+        # Below delivery, imports run downwards: maintain and engine, then queue, then record, then the leaves.
+        maintain-knows-no-engine:
           list-mode: strict
-          files: ["**/internal/engine/*.go", "**/internal/endpoint/*.go", "**/internal/httpsend/*.go", "**/internal/notify/*.go", "**/internal/retention/*.go", "!$test"]
+          files: ["**/delivery/internal/maintain/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/outhook/outhook/delivery/internal/outage$
+            - github.com/outhook/outhook/delivery/internal/queue$
+            - github.com/outhook/outhook/delivery/internal/record$
+            - github.com/outhook/outhook/store$
+        the-engine-knows-no-dispatcher-and-no-wire:
+          list-mode: strict
+          files: ["**/delivery/internal/engine/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/cenkalti/backoff/v4
-            - golang.org/x/
-            - github.com/outhook/outhook/delivery/internal/
+            - github.com/outhook/outhook/delivery/internal/outage$
+            - github.com/outhook/outhook/delivery/internal/queue$
+            - github.com/outhook/outhook/delivery/internal/record$
             - github.com/outhook/outhook/retrypolicy$
-            - github.com/outhook/outhook/signing$
             - github.com/outhook/outhook/store$
-        queue-rules-are-pure:
-          list-mode: lax
-          files: ["**/internal/queue/*.go", "!$test"]
+        queue-knows-only-records:
+          list-mode: strict
+          files: ["**/delivery/internal/queue/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/outhook/outhook/delivery/internal/record$
+            - github.com/outhook/outhook/retrypolicy$
+            - github.com/outhook/outhook/store$
           deny:
             - pkg: context
               desc: the rules take values and return values
             - pkg: sync
               desc: the rules take values and return values
-            - pkg: github.com/outhook/outhook/delivery$
-              desc: imports run from delivery to its internal packages, never back
-            - pkg: github.com/outhook/outhook/delivery/internal/engine
-              desc: the engine calls the rules, never the reverse
+        record-knows-only-leaves:
+          list-mode: strict
+          files: ["**/delivery/internal/record/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/outhook/outhook/delivery/internal/guard$
+            - github.com/outhook/outhook/delivery/internal/match$
+            - github.com/outhook/outhook/signing$
+            - github.com/outhook/outhook/store$
+        the-wire-knows-no-store:
+          list-mode: strict
+          files: ["**/delivery/internal/httpsend/*.go", "**/delivery/internal/guard/*.go", "**/delivery/internal/scrub/*.go", "!$test"]
+          allow:
+            - $gostd
+            - golang.org/x/net/
+            - github.com/outhook/outhook/delivery/internal/guard$
+            - github.com/outhook/outhook/delivery/internal/inputcode$
+            - github.com/outhook/outhook/delivery/internal/scrub$
         sqlite-driver-stays-in-its-store:
           list-mode: lax
           files: ["$all", "!$test", "!**/store/sqlite/**", "!**/examples/**"]

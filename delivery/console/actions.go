@@ -12,7 +12,9 @@ import (
 type action func(context.Context, *visit) (ui.Outcome, error)
 
 var actions = map[string]map[string]action{
+	"recover": {"recover": recoverAll},
 	"tenant": {
+		"unblock": onID((*delivery.Tenant).UnblockEndpoint, "done.unblocked"),
 		"suspend": func(ctx context.Context, v *visit) (ui.Outcome, error) {
 			return done("done.suspended"), v.tenant.Suspend(ctx)
 		},

@@ -1,7 +1,7 @@
 // Package console serves the pages on which an application's own staff watch and
 // mend webhook delivery, across all tenants. It is the sibling of package portal,
-// and like that has no script and sets no cookie. It shows no secret, and logs
-// each change with the name of whoever made it.
+// and like that has no script and sets no cookie. It shows no secret, and puts
+// each change in the audit trail under the name of whoever made it.
 package console
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/staff"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
 )
@@ -21,7 +22,8 @@ import (
 // Access is what [Config.Authorize] grants one request, for all tenants. It is not
 // the portal's Access, so a function that admits customers cannot be given by mistake.
 type Access struct {
-	// Operator names the member of staff in the log of changes.
+	// Operator names the member of staff in the audit trail and the log, in up to 256
+	// bytes. Without it, the actor is "console".
 	Operator string
 	// Level is ReadOnly or ReadWrite. The zero Level denies.
 	Level Level
@@ -75,7 +77,10 @@ func newHandler(d *delivery.Dispatcher, cfg Config) (h *handler, err error) {
 	}
 	h.site, err = ui.NewSite(ui.Config{
 		Name: cfg.Name, HomeURL: cfg.HomeURL, Color: cfg.Color, Tabs: tabs, Place: tenantParam,
-		Templates: templates, Funcs: template.FuncMap{"tenantName": tenantName, "endpointLink": endpointLink, "tenantLink": tenantLink},
+		Templates: templates, Style: style, Funcs: template.FuncMap{
+			"tenantName": tenantName, "endpointLink": endpointLink, "tenantLink": tenantLink, "troubleLink": troubleLink,
+			"describeTrouble": staff.Describe, "nodeFault": staff.Fault,
+		},
 		Languages: h.languages, Store: d.Store(), Logger: h.logger,
 	})
 	return h, err

@@ -22,11 +22,13 @@ import (
 	"github.com/outhook/outhook/store/memory"
 )
 
-// staff lets the rig's owner write and its reader read.
-func staff(r *http.Request) (Access, error) {
+// authorize lets the rig's owner write and its reader read.
+func authorize(r *http.Request) (Access, error) {
 	access, err := rig.Authorize(r)
 	return Access{Operator: r.Header.Get("Authorization"), Level: Level(access.Level)}, err
 }
+
+var quiet = slog.New(slog.DiscardHandler)
 
 type site struct {
 	*rig.Rig
@@ -38,7 +40,7 @@ func newSite(t *testing.T) site {
 	t.Helper()
 	s := site{Rig: rig.New(t, memory.New()), log: new(bytes.Buffer)}
 	var err error
-	s.Handler, err = NewHandler(s.D, Config{Authorize: staff, Logger: slog.New(slog.NewTextHandler(s.log, nil))})
+	s.Handler, err = NewHandler(s.D, Config{Authorize: authorize, Logger: slog.New(slog.NewTextHandler(s.log, nil))})
 	require.NoError(t, err)
 	return s
 }
@@ -105,11 +107,17 @@ func TestEveryPageCanBeReachedAndShowsNoSecret(t *testing.T) {
 
 	for _, user := range []string{rig.Owner, rig.Reader} {
 		bodies := s.crawl(user, "acme.example", "order=1001")
+		count := ui.Link("recover", "period", "1h")
+		bodies[count] = s.shown(http.StatusOK, s.send(user, "GET", count, nil))
+		assert.Contains(t, bodies[count], "2 dead deliveries")
 		for page := range pages {
 			assert.Contains(t, strings.Join(slices.Collect(maps.Keys(bodies)), " ")+" ", ui.Link(page))
 		}
 		for to, body := range bodies {
-			assert.NotRegexp(t, strings.Join(rig.Secrets, "|")+"|host-only", body, to)
+			assert.NotRegexp(t, strings.Join(rig.Secrets, "|"), body, to)
+			if !strings.Contains(to, "page=trail") && !strings.Contains(to, "page=changes") { // staff see the whole trail
+				assert.NotContains(t, body, "host-only", to)
+			}
 			if user == rig.Reader {
 				assert.NotContains(t, body, `method="post"`, to)
 			}
@@ -130,6 +138,7 @@ func TestCustomersTextStaysText(t *testing.T) {
 	}
 	s.Answer(http.StatusBadGateway, markup)
 	s.Run()
+	require.NoError(t, s.D.Tenant(" "+markup).As(markup).BlockEndpoint(t.Context(), markup, markup))
 	bodies := s.crawl(rig.Owner, markup)
 	assert.Contains(t, bodies[tenantLink(" "+markup)], "&lt;markup&gt;")
 	assert.Contains(t, bodies[tenantLink("")], "(the empty id)")
@@ -143,7 +152,7 @@ func TestCustomersTextStaysText(t *testing.T) {
 
 func TestEveryActionNeedsFullAccessFromOurOwnPage(t *testing.T) {
 	s := newSite(t)
-	before := s.Stored()
+	before, trail := s.Stored(), s.Changes()
 	for page, byName := range actions {
 		for action := range byName {
 			to := s.at(page, action)
@@ -154,6 +163,7 @@ func TestEveryActionNeedsFullAccessFromOurOwnPage(t *testing.T) {
 	}
 	assert.Equal(t, before, s.Stored())
 	assert.Equal(t, s.Dead, s.Delivery(s.Dead.ID))
+	assert.Equal(t, trail, s.Changes())
 	assert.Empty(t, s.log.String())
 }
 
@@ -180,10 +190,12 @@ func TestEachChangeIsMadeAndLoggedOnce(t *testing.T) {
 		{"tenant", "unsuspend", func() bool { return !suspended() }},
 	} {
 		require.False(t, c.done(), c.action)
+		records := len(s.Changes())
 		for range 2 {
 			assert.Contains(t, s.post(http.StatusOK, c.page, c.action, url.Values{"once": {"1"}, "reason": {"abuse"}}), `role="status"`)
 		}
 		assert.True(t, c.done(), c.action)
+		assert.Equal(t, []any{records + 1, rig.Owner}, []any{len(s.Changes()), s.Changes()[0].Actor}, c.action)
 		assert.Equal(t, 1, strings.Count(s.log.String(), "operator=owner action="+c.action+" tenant=acme"), s.log)
 	}
 	assert.Contains(t, s.post(http.StatusConflict, "delivery", "replay", nil), "Only a finished one")
@@ -233,10 +245,15 @@ func TestReplayIsOfferedOnlyWhereItWouldWork(t *testing.T) {
 func TestSearchTakesIDsLabelsAndOrigins(t *testing.T) {
 	s := newSite(t)
 	endpoint := html.EscapeString(endpointLink(s.Endpoint))
+	s.Enqueue(delivery.Event{ID: "café", Type: "keyed", IdempotencyKey: "invoice 7: paid"})
+	require.NoError(t, s.D.Tenant("unpaid").Suspend(t.Context()))
 	for text, want := range map[string]string{
 		" acme\n":                           `href="?page=tenant&amp;tenant=acme"`,
 		s.Endpoint.ID:                       endpoint,
 		s.Dead.ID:                           "page=delivery&amp;tenant=acme",
+		"invoice 7: paid":                   "keyed",
+		"caf%C3%A9":                         "keyed",
+		"unpaid":                            "tenant=unpaid",
 		s.Dead.EventID:                      "invoice.paid",
 		"order = 1001":                      "invoice.paid",
 		"order=1002":                        "Nothing found",
@@ -260,6 +277,6 @@ func TestABadConfigIsRefusedByName(t *testing.T) {
 	d := rig.New(t, memory.New()).D
 	_, err := NewHandler(d, Config{})
 	assert.ErrorContains(t, err, "Config.Authorize")
-	_, err = NewHandler(d, Config{Authorize: staff, Color: "red"})
+	_, err = NewHandler(d, Config{Authorize: authorize, Color: "red"})
 	assert.ErrorContains(t, err, "Config.Color")
 }

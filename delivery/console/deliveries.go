@@ -5,6 +5,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/staff"
 	"github.com/outhook/outhook/delivery/internal/ui"
 )
 
@@ -28,6 +29,8 @@ func showDeliveries(ctx context.Context, v *visit) error {
 type deliveryView struct {
 	ui.History
 	Back string
+	// Waiting says why it is pending.
+	Waiting []string
 }
 
 func showDelivery(ctx context.Context, v *visit) error {
@@ -39,5 +42,9 @@ func showDelivery(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return ui.Render(v.Visit, "delivery", locale.Say("delivery.title"), deliveryView{history, v.Back(v.Link("deliveries"))})
+	waiting, err := staff.WhyWaiting(ctx, v.d, d, v.Locale.Time)
+	if err != nil {
+		return err
+	}
+	return ui.Render(v.Visit, "delivery", locale.Say("delivery.title"), deliveryView{history, v.Back(v.Link("deliveries")), waiting})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/activity"
 	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/staff"
 	"github.com/outhook/outhook/delivery/internal/ui"
 )
 
@@ -19,9 +20,18 @@ type chartPeriod struct {
 
 var chartPeriods = []chartPeriod{{activity.TenMinutes, "10 minutes"}, {activity.Hour, "1 hour"}, {activity.Day, "24 hours"}}
 
+// liveEvery is how often the live overview reloads, in seconds. A node counts as gone after 45.
+const liveEvery = "10"
+
 type overviewView struct {
+	Verdict  staff.Verdict
+	Troubles delivery.TroubleReport
+	LeftOut  string
+	Nodes    []delivery.Node
+	// Live says that the page reloads itself.
+	Live bool
+
 	Backlog delivery.Backlog
-	Present activity.Present
 	// ReportedAt is zero if no node has ever had a recorder.
 	ReportedAt time.Time
 	// PerSecond is the rate of attempts in the last whole minute.
@@ -32,26 +42,46 @@ type overviewView struct {
 	From                  time.Time
 	Attempts              ui.Bars
 	BacklogLine, Lateness ui.Line
-
-	Failing delivery.Page[delivery.Endpoint]
 }
 
 func showOverview(ctx context.Context, v *visit) error {
+	live := v.Param("live") != ""
+	if live {
+		v.W.Header().Set("Refresh", liveEvery) // an error's page reloads too
+	}
+	nodes, errNodes := v.d.Nodes(ctx)
+	troubles, errTroubles := v.d.Troubles(ctx, delivery.TroubleQuery{Limit: ui.PageSize})
 	history, errHistory := activity.Read(ctx, v.d.Store())
 	backlog, errBacklog := v.d.Backlog(ctx)
-	failing, errFailing := v.d.FailingEndpoints(ctx, delivery.PageQuery{Limit: ui.ShortList})
-	if err := cmp.Or(errHistory, errBacklog, errFailing); err != nil {
+	if err := cmp.Or(errNodes, errTroubles, errHistory, errBacklog); err != nil {
 		return err
 	}
-	failing.Items = masked(failing.Items...)
 	now := time.Now()
 	chosen := slices.IndexFunc(chartPeriods, func(p chartPeriod) bool { return p.Name == v.Param("period") })
 	view := overviewView{
-		Backlog: backlog, Present: history.Present(now), ReportedAt: history.ReportedAt, PerSecond: perSecond(&history, now),
-		Period: chartPeriods[max(chosen, 0)], Periods: chartPeriods, Failing: failing,
+		Verdict: staff.Judge(nodes, troubles), Troubles: troubles, LeftOut: staff.LeftOut(troubles), Nodes: faultyFirst(nodes), Live: live,
+		Backlog: backlog, ReportedAt: history.ReportedAt, PerSecond: perSecond(&history, now),
+		Period: chartPeriods[max(chosen, 0)], Periods: chartPeriods,
 	}
 	view.plot(v.Locale, &history, now)
 	return ui.Render(v.Visit, "overview", locale.Say("overview.title"), view)
+}
+
+func faultyFirst(nodes []delivery.Node) []delivery.Node {
+	var faulty, well []delivery.Node
+	for _, n := range nodes {
+		if staff.Fault(n) != "" {
+			faulty = append(faulty, n)
+		} else {
+			well = append(well, n)
+		}
+	}
+	return append(faulty, well...)
+}
+
+// troubleLink leads to the endpoint that has a trouble worst.
+func troubleLink(tenant string, t delivery.Trouble) string {
+	return endpointLink(delivery.Endpoint{Tenant: tenant, ID: t.EndpointID})
 }
 
 // perSecond leaves out the present slot, which is still filling.

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -36,7 +35,7 @@ func (r *Recorder) Hooks() delivery.Hooks {
 	}}
 }
 
-// Run reports this node's attempts, lateness and health to d's store every five
+// Run reports this node's attempts and lateness to d's store every five
 // seconds, until ctx ends. It also counts the backlog every ten seconds, unless another
 // node has. While the store fails it keeps its reports, and saves them afterwards.
 func (r *Recorder) Run(ctx context.Context, d *delivery.Dispatcher) {
@@ -57,9 +56,6 @@ func (r *Recorder) Run(ctx context.Context, d *delivery.Dispatcher) {
 func measure(ctx context.Context, d *delivery.Dispatcher) activity.History {
 	now := time.Now()
 	report, point := activity.History{ReportedAt: now}, activity.Point{Lateness: new(d.Lateness())}
-	if err := d.Health(); err != nil {
-		report.Problem, report.ProblemAt = fmt.Sprintf("%.2000s", err), now
-	}
 	ctx, cancel := context.WithTimeout(ctx, reportEvery)
 	defer cancel()
 	stored, err := activity.Read(ctx, d.Store())

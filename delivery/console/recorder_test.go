@@ -18,7 +18,7 @@ import (
 func TestTheOverviewAddsUpTheReportsOfAllNodes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
-		assert.Contains(t, s.get(""), "No node has reported yet")
+		assert.Contains(t, s.get(""), "The charts need a")
 
 		ctx, stop := context.WithCancel(t.Context())
 		var wg sync.WaitGroup
@@ -46,22 +46,12 @@ func TestTheOverviewAddsUpTheReportsOfAllNodes(t *testing.T) {
 		for _, period := range []string{"", "1h", "24h"} {
 			body := s.get(ui.Link("overview", "period", period))
 			assert.Regexp(t, `(?s)Pending</span><b>12<.*240 succeeded, 0 failed.*Backlog over time, at most 12.*Lateness over time`, body)
-			assert.NotContains(t, body, `class="banner`)
+			assert.Contains(t, body, "All is well.</b> 2 nodes are running, and no tenant is in trouble.")
 		}
 
 		stop()
 		wg.Wait()
 		time.Sleep(time.Minute)
-		assert.Contains(t, s.get(""), "No node is reporting")
-	})
-}
-
-func TestTheOverviewSaysWhatIsWrongWithANode(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newSite(t)
-		ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
-		defer stop()
-		new(Recorder).Run(ctx, s.D)
-		assert.Contains(t, s.get(""), "A node is not healthy.</b> "+s.D.Health().Error())
+		assert.Contains(t, s.get(""), "No node is running.")
 	})
 }

@@ -12,12 +12,16 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/forms"
 	"github.com/outhook/outhook/delivery/internal/locale"
+	"github.com/outhook/outhook/delivery/internal/staff"
 	"github.com/outhook/outhook/delivery/internal/ui"
 	"github.com/outhook/outhook/delivery/internal/web"
 )
 
 //go:embed assets/*.html
 var assets embed.FS
+
+//go:embed assets/style.css
+var style string
 
 var templates, _ = fs.Sub(assets, "assets") // fails only for a malformed path
 
@@ -47,11 +51,16 @@ type visit struct {
 	d *delivery.Dispatcher
 	// tenant is the one that the query names.
 	tenant *delivery.Tenant
+	// acting returns a tenant that acts as the operator, once for this form. It is nil outside an action.
+	acting func(tenant string) *delivery.Tenant
 }
 
 var tabs = []ui.Tab{
 	{Page: "overview", Label: locale.Say("overview.title")},
+	{Page: "tenants", Label: locale.Say("tenants.title"), Under: []string{"tenant", "usage", "changes", "endpoint", "deliveries", "delivery"}},
 	{Page: "failing", Label: locale.Say("failing.title")},
+	{Page: "recover", Label: locale.Say("recover.title")},
+	{Page: "trail", Label: locale.Say("trail.title")},
 	{Page: "search", Label: locale.Say("search.title")},
 }
 
@@ -59,7 +68,12 @@ var pages = map[string]func(context.Context, *visit) error{
 	"overview":   showOverview,
 	"failing":    showFailing,
 	"search":     showSearch,
+	"recover":    showRecovery,
+	"trail":      showTrail,
+	"tenants":    showTenants,
 	"tenant":     showTenant,
+	"usage":      showUsage,
+	"changes":    showChanges,
 	"endpoint":   showEndpoint,
 	"deliveries": showDeliveries,
 	"delivery":   showDelivery,
@@ -81,12 +95,16 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	var show ui.Show
 	if page := pages[v.Page]; page != nil {
-		show = func(ctx context.Context) error { return missingIfBadTenant(page(ctx, &visit{v, h.d, tenant})) }
+		show = func(ctx context.Context) error {
+			return missingIfBadTenant(page(ctx, &visit{Visit: v, d: h.d, tenant: tenant}))
+		}
 	}
 	var act ui.Action
 	if do := actions[v.Page][v.Action]; do != nil {
 		act = func(ctx context.Context, use forms.Use) (ui.Outcome, error) {
-			outcome, err := do(ctx, &visit{v, h.d, tenant.As(access.Operator).Once(use.Key)})
+			actor := cmp.Or(staff.Actor(access.Operator), "console")
+			acting := func(id string) *delivery.Tenant { return h.d.Tenant(id).As(actor).Once(use.Key) }
+			outcome, err := do(ctx, &visit{Visit: v, d: h.d, tenant: acting(tenant.ID()), acting: acting})
 			// A recovery that fails may have done part of its work, so failures are logged too.
 			result := slog.String("result", v.Locale.Text(outcome.Notice))
 			if err != nil {

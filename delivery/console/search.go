@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/outhook/outhook/delivery"
@@ -18,7 +19,7 @@ const maxOriginReads = 10
 
 type searchView struct {
 	Text string
-	// IsTenant says that Text is the id of a tenant with endpoints.
+	// IsTenant says that Text is the id of a tenant that is listed.
 	IsTenant   bool
 	Endpoints  []delivery.Endpoint
 	Events     ui.EventTable
@@ -65,31 +66,44 @@ func showSearch(ctx context.Context, v *visit) error {
 var hostAndPort = regexp.MustCompile(`^[^\s:=]+:\d+(/.*)?$`)
 
 func isInputError(err error) bool {
-	_, ok := errors.AsType[*delivery.InputError](err)
-	return ok
+	return errors.As(err, new(*delivery.InputError)) || errors.As(err, new(*web.Refusal))
 }
 
-// findIDs finds the first page of each kind of record that has the text as its id.
+// findIDs finds the first page of each kind of record that has the text as its id or its idempotency key.
 func (s *searchView) findIDs(ctx context.Context, v *visit) error {
-	own, errTenant := v.d.Tenant(s.Text).Endpoints(ctx, delivery.PageQuery{Limit: 1})
+	listed, errTenant := isTenant(ctx, v.d.Tenant(s.Text))
+	keyed, errKeyed := v.d.FindEvents(ctx, delivery.EventQuery{IdempotencyKey: s.Text, Limit: ui.PageSize})
 	endpoints, errEndpoints := v.d.FindEndpoints(ctx, delivery.EndpointQuery{ID: s.Text, Limit: ui.PageSize})
 	events, errEvents := v.d.FindEvents(ctx, delivery.EventQuery{ID: s.Text, Limit: ui.PageSize})
 	deliveries, errDeliveries := v.d.FindDeliveries(ctx, s.Text, delivery.PageQuery{Limit: ui.PageSize})
-	s.IsTenant, s.Endpoints = len(own.Items) > 0, masked(endpoints.Items...)
+	s.IsTenant, s.Endpoints = listed, masked(endpoints.Items...)
 	s.addEvents(events.Items)
+	s.addEvents(keyed.Items)
 	for _, d := range deliveries.Items {
 		s.Deliveries.Rows = append(s.Deliveries.Rows, ui.DeliveryRow{Delivery: d, Target: tenantName(d.Tenant), Link: ui.Link("delivery", tenantParam, d.Tenant, "id", d.ID)})
 	}
 	// Text that cannot be an id is simply nobody's.
-	if err := cmp.Or(errTenant, errEndpoints, errEvents, errDeliveries); !isInputError(err) {
+	if err := cmp.Or(errTenant, errKeyed, errEndpoints, errEvents, errDeliveries); !isInputError(err) {
 		return err
 	}
 	return nil
 }
 
+func isTenant(ctx context.Context, t *delivery.Tenant) (bool, error) {
+	endpoints, errEndpoints := t.Endpoints(ctx, delivery.PageQuery{Limit: 1})
+	usage, errUsage := t.Usage(ctx, delivery.UsageQuery{Limit: 1})
+	plan, errPlan := t.Plan(ctx)
+	suspended, errSuspended := t.Suspended(ctx)
+	return len(endpoints.Items)+len(usage.Items) > 0 || plan != "" || suspended, cmp.Or(errEndpoints, errUsage, errPlan, errSuspended)
+}
+
+// addEvents adds those that are not there yet.
 func (s *searchView) addEvents(events []delivery.StoredEvent) {
 	for _, e := range events {
-		s.Events.Rows = append(s.Events.Rows, ui.EventRow{StoredEvent: e, Link: ui.Link("deliveries", tenantParam, e.Tenant, "find", e.ID)})
+		link := ui.Link("deliveries", tenantParam, e.Tenant, "find", e.ID)
+		if !slices.ContainsFunc(s.Events.Rows, func(row ui.EventRow) bool { return row.Link == link }) {
+			s.Events.Rows = append(s.Events.Rows, ui.EventRow{StoredEvent: e, Link: link})
+		}
 	}
 }
 

@@ -1,6 +1,5 @@
 // Package activity keeps a short history of what all nodes did, in one
-// record of the store. The console's recorder writes it, and the console and the
-// command read it.
+// record of the store. The console's recorder writes it, for the charts.
 //
 // The record's JSON is stored data. Members may be added, but none may change its meaning.
 package activity
@@ -67,9 +66,6 @@ type History struct {
 	Slots map[string]map[int64]Point `json:"slots,omitzero"`
 	// ReportedAt is when a node last reported.
 	ReportedAt time.Time `json:"reported_at,omitzero"`
-	// Problem is the latest error of any node's Health, from ProblemAt.
-	Problem   string    `json:"problem,omitzero"`
-	ProblemAt time.Time `json:"problem_at,omitzero"`
 }
 
 // Add adds a point to the present slot of each period.
@@ -103,9 +99,6 @@ func (h *History) Merge(now time.Time, other History) {
 	if !other.ReportedAt.IsZero() {
 		h.ReportedAt = other.ReportedAt
 	}
-	if other.Problem != "" {
-		h.Problem, h.ProblemAt = other.Problem, other.ProblemAt
-	}
 }
 
 // Points returns a point for each slot of a period. The last is the present one.
@@ -123,24 +116,6 @@ func Total(points []Point) (total Point) {
 		total = total.plus(p)
 	}
 	return total
-}
-
-// Present is how the nodes are doing now, by their reports of the last half minute.
-type Present struct {
-	// Lateness is the highest of any node, or nil if none has reported.
-	Lateness *time.Duration
-	// Problem is what a node's Health said, if it gave an error.
-	Problem string
-}
-
-// Present returns how the nodes are doing now.
-func (h *History) Present(now time.Time) Present {
-	const slots = 3
-	present := Present{Lateness: Total(h.Points(TenMinutes, now)[TenMinutes.Slots-slots:]).Lateness}
-	if now.Sub(h.ProblemAt) < slots*TenMinutes.Step {
-		present.Problem = h.Problem
-	}
-	return present
 }
 
 // Read returns the stored history.

@@ -148,13 +148,13 @@ func (w *wait) onTime() string {
 // onTurn explains a delivery that nothing holds but the pace of its endpoint or of the nodes.
 func (w *wait) onTurn() string {
 	const due = "It is due, and waits for its turn"
+	if rate := w.endpoint.RateLimit; rate > 0 {
+		return fmt.Sprintf("%s under its endpoint's rate limit of %g a second.", due, rate)
+	}
 	for _, n := range w.nodes {
 		if fault := Fault(n); fault != "" && !n.Gone {
 			return fmt.Sprintf("%s. The node on %s has a fault. %s", due, n.Host, fault)
 		}
-	}
-	if rate := w.endpoint.RateLimit; rate > 0 {
-		return fmt.Sprintf("%s under its endpoint's rate limit of %g a second.", due, rate)
 	}
 	return due + ", under the cap on its endpoint's requests in flight and any limits of its plan."
 }

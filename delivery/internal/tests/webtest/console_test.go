@@ -57,6 +57,11 @@ func TestEveryPageOfTheConsoleIsStyledLabelledAndFits(t *testing.T) {
 	for _, page := range []struct{ name, query, text string }{
 		{"overview", "?period=1h", "Attempts a second"},
 		{"failing", "?page=failing", "Old CRM"},
+		{"tenants", "?page=tenants", "acme"},
+		{"usage", "?page=usage&tenant=acme", "Usage in"},
+		{"trail", "?page=trail", "Endpoint disabled"},
+		{"recover", "?page=recover", "Count them"},
+		{"count", "?page=recover&period=6h", "Recover them all"},
 		{"search", "?page=search", "Search all tenants"},
 		{"by-label", "?page=search&find=shop%3Deu", "invoice."},
 		{"by-origin", "?page=search&find=acme.example", "Data warehouse"},

@@ -169,6 +169,7 @@ func (c *cluster) forms() []form {
 	block := func(ctx context.Context) error { return acme.BlockEndpoint(ctx, id, "abuse") }
 	unblock := func(ctx context.Context) error { return acme.UnblockEndpoint(ctx, id) }
 	return append(forms,
+		form{"/console?page=recover&period=1h", "Recover them all", nil, fail, "Queued 1 dead delivery of 1 endpoint again.", hasStatus(delivery.StatusPending)},
 		form{"/console" + dead, "Cancel delivery", nil, queue, "Delivery cancelled.", hasStatus(delivery.StatusCancelled)},
 		form{"/console" + endpoint, "Block now", map[string]string{"reason": "abuse"}, unblock, "Endpoint blocked.", func(string) bool { return c.Stored().Blocked }},
 		form{"/console" + endpoint, "End the block", nil, block, "The block has ended.", func(string) bool { return !c.Stored().Blocked }},

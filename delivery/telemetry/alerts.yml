@@ -17,13 +17,13 @@ groups:
         expr: |
           max by (job) (outhook_healthy) == 0
             unless on (job)
-          sum by (job) (rate(outhook_attempt_duration_seconds_count[5m])) > 0
+          sum by (job) (rate(outhook_attempt_duration_seconds_count{outhook_result="succeeded"}[5m])) > 0
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: No node of {{ $labels.job }} is healthy, and none is sending webhooks.
-          description: Dispatcher.Health and the nodes' logs give the cause.
+          summary: No node of {{ $labels.job }} is healthy, and no webhook is arriving.
+          description: The nodes have stopped, or their store, network, proxy or signer is down. "outhook status" and their logs give the cause.
 
       - alert: OuthookAbsent
         expr: absent(outhook_healthy)
@@ -45,7 +45,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} gets no response from the receivers of {{ $value }} tenants."
-          description: Check the node's proxy, DNS, firewall and signing keys before endpoints are disabled.
+          description: Check the node's proxy, DNS and firewall.
 
       - alert: OuthookEnqueueFailing
         expr: |
@@ -65,4 +65,4 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} is not delivering all that it should."
-          description: It may lack a contract, a plan or an encryption key. Dispatcher.Health and its log give the cause.
+          description: It may lack a contract, a plan or a key, or a signer may be down. "outhook status" and its log give the cause.

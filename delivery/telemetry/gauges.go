@@ -26,11 +26,11 @@ func (t *Telemetry) Observe(d *delivery.Dispatcher) (metric.Registration, error)
 		return nil, errors.New("telemetry: the dispatcher is nil")
 	}
 	healthy, healthyErr := t.meter.Int64ObservableGauge("outhook.healthy",
-		metric.WithDescription("1 if this node is running, reaches the store and can serve every endpoint, otherwise 0."))
+		metric.WithDescription("1 if this node is running, reaches the store and can send for every endpoint, otherwise 0."))
 	lateness, latenessErr := t.meter.Float64ObservableGauge("outhook.lateness", metric.WithUnit("s"),
 		metric.WithDescription("How long this node has kept work waiting for reasons of its own."))
 	tenants, tenantsErr := t.meter.Int64ObservableGauge("outhook.tenants.active", metric.WithUnit("{tenant}"),
-		metric.WithDescription("Tenants for which this node made an attempt in the last five minutes."))
+		metric.WithDescription("Tenants for which this node made a request in the last five minutes."))
 	size, sizeErr := t.meter.Int64ObservableGauge("outhook.backlog.size", metric.WithUnit("{delivery}"),
 		metric.WithDescription("Unfinished deliveries in the whole store."))
 	age, ageErr := t.meter.Float64ObservableGauge("outhook.backlog.age", metric.WithUnit("s"),

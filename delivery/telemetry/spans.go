@@ -66,6 +66,10 @@ func (t *Telemetry) startAttempt(ctx context.Context, req *delivery.Request) (co
 		if a.Status != 0 {
 			span.SetAttributes(attribute.Int("http.response.status_code", a.Status))
 		}
+		if a.Status == 0 {
+			// One that the sender takes for its own fault is not logged, so countAttempt misses it.
+			t.reach.record(time.Now(), req.Tenant, false)
+		}
 		if a.Error != "" {
 			span.SetAttributes(errorKey.String(attemptError(ctx, a)))
 			// The dispatcher has removed the endpoint's secrets from this text.

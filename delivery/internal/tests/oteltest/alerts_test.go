@@ -26,16 +26,20 @@ import (
 
 const rulesFile = "../../../telemetry/alerts.yml"
 
-func TestPromtoolAcceptsTheRulesAndTheyFireInTheRightScenarios(t *testing.T) {
-	promtool, err := exec.LookPath("promtool")
+func promtool(t *testing.T, args ...string) {
+	t.Helper()
+	path, err := exec.LookPath("promtool")
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("promtool is not installed; Debian's prometheus package has it")
 	}
 	require.NoError(t, err)
-	for _, args := range [][]string{{"check", "rules", rulesFile}, {"test", "rules", "testdata/alerts.test.yml"}} {
-		output, err := exec.CommandContext(t.Context(), promtool, args...).CombinedOutput()
-		assert.NoError(t, err, "%s", output)
-	}
+	output, err := exec.CommandContext(t.Context(), path, args...).CombinedOutput()
+	assert.NoError(t, err, "%s", output)
+}
+
+func TestPromtoolAcceptsTheRulesAndTheyFireInTheRightScenarios(t *testing.T) {
+	promtool(t, "check", "rules", rulesFile)
+	promtool(t, "test", "rules", "testdata/alerts.test.yml")
 }
 
 // refusing is a transaction whose database is down.

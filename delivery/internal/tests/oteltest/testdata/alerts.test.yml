@@ -49,7 +49,7 @@ tests:
     input_series:
       - {series: 'outhook_healthy{job="app",instance="a"}', values: 1x5 0x20}
       - {series: 'outhook_healthy{job="app",instance="b"}', values: 1x5 0x20}
-      - {series: 'outhook_attempt_duration_seconds_count{job="app",instance="a"}', values: 0+10x5 50x20}
+      - {series: 'outhook_attempt_duration_seconds_count{job="app",instance="a",outhook_result="succeeded"}', values: 0+10x5 50x20}
     promql_expr_test:
       - expr: &firing count by (alertname, severity) (ALERTS{alertstate="firing"})
         eval_time: 16m
@@ -59,11 +59,22 @@ tests:
     interval: 1m
     input_series:
       - {series: 'outhook_healthy{job="app",instance="a"}', values: 0x30}
-      - {series: 'outhook_attempt_duration_seconds_count{job="app",instance="a"}', values: 0+10x30}
+      - {series: 'outhook_attempt_duration_seconds_count{job="app",instance="a",outhook_result="succeeded"}', values: 0+10x30}
     promql_expr_test:
       - expr: *firing
         eval_time: 25m
         exp_samples: [{labels: '{alertname="OuthookNodeUnhealthy",severity="warning"}', value: 1}]
+
+  - name: the sender's outage logs no attempts, except failures that are a customer's own
+    interval: 1m
+    input_series:
+      - {series: 'outhook_healthy{job="app",instance="a"}', values: 1x5 0x20}
+      - {series: 'outhook_attempt_duration_seconds_count{job="app",instance="a",outhook_result="succeeded"}', values: 0+10x5 50x20}
+      - {series: 'outhook_attempt_duration_seconds_count{job="app",instance="a",outhook_result="failed"}', values: 0+1x26}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 16m
+        exp_samples: [{labels: '{alertname="OuthookStopped",severity="critical"}', value: 1}]
 
   - name: every node is gone
     interval: 1m
@@ -89,7 +100,7 @@ tests:
           - exp_labels: {job: app, instance: a, severity: critical}
             exp_annotations:
               summary: a gets no response from the receivers of 40 tenants.
-              description: Check the node's proxy, DNS, firewall and signing keys before endpoints are disabled.
+              description: Check the node's proxy, DNS and firewall.
 
   - name: the store refuses events, and a flood of invalid ones does not hide that
     interval: 1m

@@ -94,11 +94,14 @@ func (s EventSelector) requests(tenant string) ([]store.EraseEventsRequest, erro
 }
 
 // Erase removes all of the tenant's data, in small batches: endpoints, events, deliveries,
-// attempts, settings, usage and the audit trail. Requests already in flight still arrive.
-// If it fails part of the way, call it again.
+// attempts, settings, usage and the audit trail. It also revokes its access tokens. Requests
+// already in flight still arrive. If it fails part of the way, call it again.
 func (t *Tenant) Erase(ctx context.Context) error {
 	if t.err != nil {
 		return t.err
+	}
+	if err := record.ErasureOf(t.id).Keep(ctx, t.d.store, record.Erasure{At: tokenClock()}, 2*record.MaxTokenLifetime); err != nil {
+		return err
 	}
 	defer t.d.endpoints.ClearCache()
 	if err := t.d.endpoints.EditAll(ctx, t.id, deleteEndpoint); err != nil {

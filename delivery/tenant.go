@@ -80,16 +80,23 @@ func (t *Tenant) setSuspended(ctx context.Context, kind ChangeKind, suspended bo
 // this tenant so far. Later ones work.
 func (t *Tenant) RevokeTokens(ctx context.Context) error {
 	return t.changeSettings(ctx, func(_ time.Time, _ *store.Settings, state *record.Tenant) []store.TrailEntry {
-		// Tokens are dated by the application's clock, not the store's.
-		state.TokensRevokedAt = queue.Later(state.TokensRevokedAt, time.Now().UTC().Truncate(time.Microsecond))
+		state.TokensRevokedAt = queue.Later(state.TokensRevokedAt, tokenClock())
 		return t.trail(ChangeTokensRevoked, "")
 	})
 }
 
-// TokensRevokedAt returns the time of the latest [Tenant.RevokeTokens], or zero.
+// tokenClock reads the application's clock, which dates tokens, and not the store's.
+func tokenClock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// TokensRevokedAt returns the time of the latest [Tenant.RevokeTokens] or of a recent
+// [Tenant.Erase], or zero.
 func (t *Tenant) TokensRevokedAt(ctx context.Context) (time.Time, error) {
 	s, err := t.settings(ctx)
-	return record.TenantOf(s).TokensRevokedAt, err
+	if err != nil {
+		return time.Time{}, err
+	}
+	erasure, err := record.ErasureOf(t.id).Read(ctx, t.d.store)
+	return queue.Later(record.TenantOf(s).TokensRevokedAt, erasure.At), err
 }
 
 func (t *Tenant) settings(ctx context.Context) (store.Settings, error) {

@@ -66,3 +66,16 @@ func TestRevokingEndsOneTenantsTokensAndNoLaterOnes(t *testing.T) {
 	assert.False(t, s.Stored().Paused)
 	assert.Equal(t, http.StatusOK, open(issue(t, newKey, Access{Tenant: "acme", Level: ReadWrite})))
 }
+
+func TestErasingATenantEndsItsTokensAndRevivesNone(t *testing.T) {
+	s := newSite(t, Config{TokenKeys: []signing.Secret{newKey}})
+	open := func(token string) int { return s.send("", "GET", "?token="+token, nil).Code }
+	token := func() string { return issue(t, newKey, Access{Tenant: "acme", Level: ReadWrite}) }
+	revoked := token()
+	require.NoError(t, s.D.Tenant("acme").RevokeTokens(t.Context()))
+	live := token()
+	require.Equal(t, http.StatusOK, open(live))
+
+	require.NoError(t, s.D.Tenant("acme").Erase(t.Context()))
+	assert.Equal(t, []int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusOK}, []int{open(revoked), open(live), open(token())})
+}

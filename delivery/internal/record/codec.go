@@ -20,7 +20,7 @@ import (
 // Form is any of the stored forms.
 type Form interface {
 	Setup | Credentials | Pace | Notices | Delivery | Event | Tenant | Change |
-		Creations | Blocks | KeysInUse | Policy | Node | Pruning
+		Creations | Blocks | Erasure | KeysInUse | Policy | Node | Pruning
 }
 
 // Decode reads a form.
@@ -89,6 +89,14 @@ func (n Named[T]) Edit(ctx context.Context, s store.Store, edit func(now time.Ti
 		return stored, err
 	}})
 	return v, err
+}
+
+// Keep replaces the record with one that the store forgets after a time.
+func (n Named[T]) Keep(ctx context.Context, s store.Store, v T, lifetime time.Duration) error {
+	_, err := s.Record(ctx, store.RecordRequest{Name: string(n), Apply: func(now time.Time, _ store.Record) (store.Record, error) {
+		return store.Record{Name: string(n), Value: Encode(v), ExpiresAt: now.Add(lifetime)}, nil
+	}})
+	return err
 }
 
 // Delete removes the record.

@@ -43,3 +43,14 @@ func CreationsOf(tenant string) Named[Creations] {
 
 // BlocksOf names a tenant's [Blocks].
 func BlocksOf(tenant string) Named[Blocks] { return Named[Blocks](tenantPrefix(tenant) + "blocks") }
+
+// MaxTokenLifetime is the longest that an access token lasts.
+const MaxTokenLifetime = 24 * time.Hour
+
+// Erasure says when a tenant was erased. It is kept until the access tokens that it ends have expired.
+type Erasure struct {
+	At time.Time `json:"at"`
+}
+
+// ErasureOf names a tenant's [Erasure].
+func ErasureOf(tenant string) Named[Erasure] { return Named[Erasure]("erased/" + Digest(tenant)) }

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
 )
 
@@ -23,10 +24,9 @@ const (
 	// TokenPrefix tells our tokens from the application's own.
 	TokenPrefix = "whpt_"
 
-	maxTokenLifetime = 24 * time.Hour
-	minTokenKey      = 32
-	maxTokenBytes    = 4 << 10
-	maxActorBytes    = 256
+	minTokenKey   = 32
+	maxTokenBytes = 4 << 10
+	maxActorBytes = 256
 )
 
 // claims are what a token says. A token is its prefix, the claims as JSON in
@@ -65,7 +65,7 @@ func NewToken(key signing.Secret, a Access, lifetime time.Duration) (string, err
 		return "", err
 	}
 	switch {
-	case lifetime < time.Second || lifetime > maxTokenLifetime:
+	case lifetime < time.Second || lifetime > record.MaxTokenLifetime:
 		return "", fmt.Errorf("the lifetime is %v; it must be at least a second, and 24 hours at most", lifetime)
 	case a.Level != ReadOnly && a.Level != ReadWrite:
 		return "", errors.New("Access.Level must be ReadOnly or ReadWrite")

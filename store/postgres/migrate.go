@@ -48,16 +48,6 @@ func Migrations(schema string) ([]Migration, error) {
 	return steps, nil
 }
 
-// Indexes returns the statements that must follow [Migrations], each by itself and outside
-// a transaction. The current schema needs none, since its migration builds every index.
-func Indexes(schema string) ([]string, error) {
-	_, err := Migrations(schema)
-	return nil, err
-}
-
-// BuildIndexes runs what [Indexes] returns, which for the current schema is nothing.
-func (*Store) BuildIndexes(ctx context.Context) error { return ctx.Err() }
-
 func (s schema) script(migration string) string {
 	return strings.ReplaceAll(migration, "{schema}", s.prefix)
 }

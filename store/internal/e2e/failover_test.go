@@ -49,7 +49,7 @@ func newPool(t *testing.T, url string) *pgxpool.Pool {
 }
 
 func storedEventIDs(t *testing.T, pool *pgxpool.Pool) []string {
-	rows, err := pool.Query(t.Context(), "SELECT id FROM outhook_events")
+	rows, err := pool.Query(t.Context(), "SELECT outhook_id(id) FROM outhook_event")
 	require.NoError(t, err)
 	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	require.NoError(t, err)

@@ -30,8 +30,9 @@ func TestAJSONEventThatWasStoredDamagedIsNotSentAndItsDeliverySaysWhy(t *testing
 		rc.subscribe(d.Tenant("acme"), "shop")
 		damaged, next := event("acme", "damaged"), event("acme", "next")
 		damaged.OrderingKey, next.OrderingKey = "order", "order"
+		damaged.Type = "order.damaged"
 		enqueue(t, d, damaged, next)
-		db.execute(t, `UPDATE outhook_events SET payload = 'x7b2263656e74' WHERE id = 'damaged'`)
+		db.execute(t, `UPDATE outhook_event SET payload = 'x7b2263656e74' WHERE type = 'order.damaged'`)
 
 		runOnce(t, d)
 		require.Len(t, rc.seen(), 1)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -190,6 +191,11 @@ func numbered(prefix string, n int) []string {
 		ids[i] = fmt.Sprintf("%s%04d", prefix, i)
 	}
 	return ids
+}
+
+// among returns the ids that are wanted, in their own order.
+func among(ids, wanted []string) []string {
+	return slices.DeleteFunc(ids, func(id string) bool { return !slices.Contains(wanted, id) })
 }
 
 func events(tenant string, ids ...string) []delivery.Event {

@@ -91,11 +91,24 @@ func (db database) mysqlCopy(t *testing.T) database {
 	mysqltest.SkipOnVitess(t, "it has backups of its own kind")
 	original, err := url.Parse(string(db))
 	require.NoError(t, err)
-	pool, restored := mysqltest.Pool(t, string(db)), newMySQL(t)
-	for _, table := range mysqltest.Tables {
-		var create string
-		require.NoError(t, pool.QueryRowContext(t.Context(), "SHOW CREATE TABLE "+table).Scan(new(string), &create))
+	restored := newMySQL(t)
+	for table, create := range db.mysqlTables(t) {
 		mysqltest.Exec(t, string(restored), create, "INSERT INTO "+table+" SELECT * FROM "+original.Path[1:]+"."+table)
 	}
 	return restored
+}
+
+// mysqlTables returns the statement that creates each table, by its name.
+func (db database) mysqlTables(t *testing.T) map[string]string {
+	pool, tables := mysqltest.Pool(t, string(db)), map[string]string{}
+	names, err := pool.QueryContext(t.Context(), "SHOW FULL TABLES WHERE table_type = 'BASE TABLE'")
+	require.NoError(t, err)
+	for names.Next() {
+		var table, create string
+		require.NoError(t, names.Scan(&table, new(string)))
+		require.NoError(t, pool.QueryRowContext(t.Context(), "SHOW CREATE TABLE "+table).Scan(new(string), &create))
+		tables[table] = create
+	}
+	require.NoError(t, names.Err())
+	return tables
 }

@@ -37,7 +37,7 @@ func TestOnPostgreSQLEndpointsThatASilentNodeHoldsKeepNoOtherWaiting(t *testing.
 	// The locks outlast the rest of the test, so what arrives did not wait for them.
 	silent, err := sqlPool(t, "pgx", string(db)).BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	_, err = silent.ExecContext(t.Context(), "SELECT FROM outhook_endpoints WHERE tenant = 'held' FOR NO KEY UPDATE")
+	_, err = silent.ExecContext(t.Context(), "SELECT FROM outhook_turn WHERE tenant = 'held' FOR NO KEY UPDATE")
 	require.NoError(t, err)
 	close(answer)
 	enqueue(t, d, event("held", "queued"))
@@ -62,7 +62,7 @@ func TestOnSQLiteARowDamagedByHandHurtsOnlyItsEndpointWhichHealthNames(t *testin
 	}
 	byHand := sqlPool(t, "sqlite", string(db)+"?_pragma=busy_timeout(60000)")
 	set := func(value string) {
-		_, err := byHand.ExecContext(t.Context(), fmt.Sprintf("UPDATE outhook_deliveries SET updated_at = %s WHERE tenant = 'damaged'", value))
+		_, err := byHand.ExecContext(t.Context(), fmt.Sprintf("UPDATE outhook_pending SET updated_at = %s WHERE tenant = 'damaged'", value))
 		require.NoError(t, err)
 	}
 	set("'2026-03-01 12:00:00'")

@@ -242,7 +242,7 @@ func (s *faultyStore) Partition(tenant string) string {
 	return ""
 }
 
-func (s *faultyStore) Watch(ctx context.Context, wake func()) {
+func (s *faultyStore) Watch(ctx context.Context, wake func([]store.Key)) {
 	if w, ok := s.Store.(store.Watcher); ok {
 		w.Watch(ctx, wake)
 	}

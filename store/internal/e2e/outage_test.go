@@ -24,10 +24,10 @@ type announcedOnly struct {
 	heard atomic.Bool
 }
 
-func (s *announcedOnly) Watch(ctx context.Context, wake func()) {
-	s.sqlStore.(store.Watcher).Watch(ctx, func() {
+func (s *announcedOnly) Watch(ctx context.Context, wake func([]store.Key)) {
+	s.sqlStore.(store.Watcher).Watch(ctx, func(endpoints []store.Key) {
 		s.heard.Store(true)
-		wake()
+		wake(endpoints)
 	})
 }
 

@@ -81,10 +81,10 @@ func (s *soak) fillDisk() {
 	hurt := func(c tally) bool { return c.notes[noteRealError] >= before+errorsToSee }
 	horizon, more := s.standing.Horizon, s.oneMoreInEachLane()
 	if s.cluster != nil {
-		mendAttempts, mendEvents := s.refuseInserts("outhook_attempts"), s.refuseInserts("outhook_events")
+		mendOutcomes, mendEvents := s.refuseInserts("outhook_outcome"), s.refuseInserts("outhook_event")
 		s.allow(more)
 		s.await("the full disk causes errors", hurt)
-		mendAttempts()
+		mendOutcomes()
 		mendEvents()
 		return
 	}

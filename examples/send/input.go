@@ -24,6 +24,8 @@ const (
 type record struct {
 	line int
 	data json.RawMessage
+	// eventID is set once the database is open.
+	eventID string
 }
 
 // readInput returns all the records or none. Nothing is sent from an input with
@@ -53,7 +55,7 @@ func readInput(file string, stdin io.Reader, out *log.Logger) ([]record, error) 
 			continue
 		}
 		if err := checkRecord(line); err == nil {
-			records = append(records, record{number, line})
+			records = append(records, record{line: number, data: line})
 		} else if bad++; bad <= maxListed {
 			out.Printf("line %d: %v", number, err)
 		}

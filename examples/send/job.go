@@ -17,22 +17,25 @@ import (
 
 const batchSize = 500
 
-// job is one input on its way to one URL. It has an endpoint of its own, and
-// its id makes the idempotency keys, which are all that resuming needs.
+// job is one input on its way to one URL. It has an endpoint of its own, which
+// counts its progress.
 type job struct {
 	options
 	id      string
 	records []record
-	// lines are the enqueued records' line numbers, by event id.
+	// lines are the records' line numbers, by event id.
 	lines map[string]int
+	// stored has the ids of the events that need no enqueueing, and elsewhere counts
+	// those that another input delivered.
+	stored    map[string]bool
+	elsewhere int
 
 	dispatcher *delivery.Dispatcher
 	tenant     *delivery.Tenant
 	out        *log.Logger
 }
 
-// jobID depends on every record, so that two inputs which begin alike, or have
-// had the same name, are still two jobs.
+// jobID depends on every record, so that a job sends only what its own input has.
 func jobID(o options, records []record) string {
 	sum := sha256.New()
 	sum.Write(fmt.Appendf(nil, "%q %q", o.url, o.eventType))
@@ -56,7 +59,7 @@ func send(ctx context.Context, o options, records []record, out *log.Logger) (er
 	if err != nil {
 		return err
 	}
-	j := &job{options: o, id: jobID(o, records), records: records, lines: map[string]int{}, dispatcher: d, tenant: d.Tenant("send"), out: out}
+	j := &job{options: o, id: jobID(o, records), records: records, dispatcher: d, tenant: d.Tenant("send"), out: out}
 	if err := j.prepare(ctx); err != nil {
 		return explain(err)
 	}
@@ -89,13 +92,18 @@ func (j *job) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := j.pauseOthers(ctx); err != nil {
+	jobs, err := j.pauseOthers(ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.recall(ctx, jobs, endpoint.URL); err != nil {
 		return err
 	}
 	before, err := j.tenant.EndpointStats(ctx, j.id)
 	if err != nil {
 		return err
 	}
+	before.Succeeded += j.elsewhere
 
 	switch {
 	case before == delivery.Stats{}:
@@ -113,38 +121,37 @@ func (j *job) prepare(ctx context.Context) error {
 	return err
 }
 
-// pauseOthers keeps the rest of an abandoned job from going out with this one.
-func (j *job) pauseOthers(ctx context.Context) error {
+// pauseOthers keeps the rest of an abandoned job from going out with this one. It
+// returns the endpoints of all jobs.
+func (j *job) pauseOthers(ctx context.Context) (jobs []delivery.Endpoint, err error) {
 	for q := (delivery.PageQuery{}); ; {
 		page, err := j.tenant.Endpoints(ctx, q)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, e := range page.Items {
 			if e.ID != j.id && !e.Paused {
 				if err := j.tenant.PauseEndpoint(ctx, e.ID); err != nil {
-					return err
+					return nil, err
 				}
 			}
 		}
-		if q.After = page.Next; !page.More {
-			return nil
+		jobs, q.After = append(jobs, page.Items...), page.Next
+		if !page.More {
+			return jobs, nil
 		}
 	}
 }
 
-// enqueue offers every record. The store drops those that it already has.
+// enqueue stores the records that no earlier run has stored.
 func (j *job) enqueue(ctx context.Context) error {
-	progress := time.Tick(progressEvery)
+	progress, offered := time.Tick(progressEvery), 0
 	for batch := range slices.Chunk(j.records, batchSize) {
-		events := make([]delivery.Event, len(batch))
+		var events []delivery.Event
+		var lines []int
 		for i, r := range batch {
-			events[i] = delivery.Event{
-				Tenant: j.tenant.ID(), EndpointID: j.id, Type: j.eventType, Data: r.data,
-				IdempotencyKey: fmt.Sprint(j.id, ":", len(j.lines)+i),
-			}
-			if j.ordered {
-				events[i].OrderingKey = j.id
+			if !j.stored[r.eventID] {
+				events, lines = append(events, j.event(r, offered+i)), append(lines, r.line)
 			}
 		}
 		receipts, err := j.dispatcher.EnqueueBatch(ctx, events)
@@ -152,11 +159,23 @@ func (j *job) enqueue(ctx context.Context) error {
 			return err
 		}
 		for i, receipt := range receipts {
-			j.lines[receipt.EventID] = batch[i].line
+			j.lines[receipt.EventID] = lines[i]
 		}
+		offered += len(batch)
 		if ticked(progress) {
-			j.out.Printf("enqueued %d of %d", len(j.lines), len(j.records))
+			j.out.Printf("enqueued %d of %d", offered, len(j.records))
 		}
 	}
 	return nil
+}
+
+func (j *job) event(r record, place int) delivery.Event {
+	e := delivery.Event{
+		Tenant: j.tenant.ID(), EndpointID: j.id, ID: r.eventID, Type: j.eventType, Data: r.data,
+		IdempotencyKey: fmt.Sprint(j.id, ":", place),
+	}
+	if j.ordered {
+		e.OrderingKey = j.id
+	}
+	return e
 }

@@ -31,8 +31,9 @@ func (j *job) wait(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		line := fmt.Sprintf("delivered %d of %d", stats.Succeeded, len(j.records))
-		if stats.Pending+stats.InFlight == 0 {
+		delivered := stats.Succeeded + j.elsewhere
+		line := fmt.Sprintf("delivered %d of %d", delivered, len(j.records))
+		if delivered+stats.Dead == len(j.records) {
 			j.out.Print(line, trouble)
 			return j.reportDead(ctx, stats.Dead)
 		}
@@ -44,7 +45,7 @@ func (j *job) wait(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if endpoint.Paused {
+		if endpoint.Paused || stats.Pending+stats.InFlight == 0 {
 			return fmt.Errorf("another run has taken over %s; run this one again after it, and give runs that overlap a -db each", j.db)
 		}
 		line += fmt.Sprintf(", %d in flight, %d waiting, %d dead%s", stats.InFlight, stats.Pending, stats.Dead, trouble)

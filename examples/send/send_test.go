@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -63,17 +65,55 @@ func TestIdenticalLinesAreDistinctEventsAndARepeatedRunSendsNothing(t *testing.T
 	assert.NotEqual(t, r.Webhooks()[0].ID, r.Webhooks()[1].ID)
 }
 
-func TestOtherRecordsOrAnotherURLOrTypeAreNotAResume(t *testing.T) {
+func TestAnEditedInputSendsOnlyWhatHasNotBeenDelivered(t *testing.T) {
 	r := newRig(t, nil)
-	r.mustSend("", r.file("1\n2\n"))
-	r.mustSend("", r.file("1\n3\n"))
+	for _, step := range []struct {
+		name, input string
+		sent        []string
+	}{
+		{"first", "1\n2\n3\n", []string{"1", "2", "3"}},
+		{"added to", "0\n1\n2\n3\n4\n", []string{"0", "4"}},
+		{"edited", "0\n1\n22\n3\n4\n", []string{"22"}},
+		{"shortened and reordered", "4\n0\n3\n", nil},
+		{"with a line repeated", "4\n0\n4\n3\n", []string{"4"}},
+		{"as it first was", "1\n2\n3\n", nil},
+	} {
+		before, count := len(r.received()), strings.Count(step.input, "\n")
+		assert.Contains(t, r.mustSend(step.input), fmt.Sprintf("delivered %d of %[1]d\n", count), step.name)
+		assert.ElementsMatch(t, step.sent, r.received()[before:], step.name)
+	}
+}
+
+func TestAfterAnEditAnUndeliveredRecordKeepsItsIDAndARemovedOneIsNotSent(t *testing.T) {
+	var mended atomic.Bool
+	r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if body, _ := io.ReadAll(req.Body); strings.Contains(string(body), "odd") && !mended.Load() {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	_, err := r.send("1\n\"odd\"\n\"odder\"\n", "-ordered")
+	require.ErrorContains(t, err, "2 of 3 could not be delivered")
+	refused, before := r.Webhooks()[1], len(r.received())
+
+	mended.Store(true)
+	assert.Contains(t, r.mustSend("1\n\"odd\"\n"), "1 delivered before")
+	require.Equal(t, []string{`"odd"`}, r.received()[before:])
+	assert.Equal(t, refused.ID, r.Webhooks()[before].ID)
+}
+
+func TestAnotherURLTypeOrDatabaseGetsTheRecordsAsNewEvents(t *testing.T) {
+	r := newRig(t, nil)
 	r.mustSend("13\n")
 	r.mustSend("13\n", "-url", strings.Replace(r.URL, "127.0.0.1", "localhost", 1)+"/other")
 	r.mustSend("13\n", "-type", "order.placed")
+	r.mustSend("13\n", "-db", filepath.Join(r.dir, "new.db"))
 
-	require.ElementsMatch(t, []string{"1", "2", "1", "3", "13", "13", "13"}, r.received())
-	assert.Equal(t, "/other", r.Webhooks()[5].Target)
-	assert.Contains(t, string(r.Webhooks()[6].Body), `"type":"order.placed"`)
+	require.Equal(t, []string{"13", "13", "13", "13"}, r.received())
+	assert.Equal(t, "/other", r.Webhooks()[1].Target)
+	assert.Contains(t, string(r.Webhooks()[2].Body), `"type":"order.placed"`)
+	for _, w := range r.Webhooks()[1:] {
+		assert.NotEqual(t, r.Webhooks()[0].ID, w.ID)
+	}
 }
 
 func TestADeadRecordIsNamedAndOnlyItIsTriedOnTheNextRun(t *testing.T) {

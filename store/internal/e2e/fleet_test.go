@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +26,8 @@ type fleet struct {
 	db    database
 	nodes []*node
 	// routes are the addresses by which the nodes reach the database.
-	routes []database
+	routes   []database
+	variants []variant
 	// standing is the command in force, which each new process gets too.
 	standing command
 	lives    uint64
@@ -57,11 +59,13 @@ func startFleet(t *testing.T, db database, w workload, behave behaviour, routes 
 	if len(routes) == 0 {
 		routes = []database{db}
 	}
-	f := &fleet{ledger: newLedger(&w, behave), t: t, db: db, nodes: make([]*node, len(zones)), routes: routes}
+	f := &fleet{ledger: newLedger(&w, behave), t: t, db: db, nodes: make([]*node, len(zones)), routes: routes, variants: make([]variant, len(zones))}
 	url := serve(t, f.receive)
 	s := db.open(t)
 	d := dispatcher(t, s, w.config())
 	for tenant := range w.Tenants {
+		// A node tells its own outage from a receiver's by the hosts that fall silent.
+		url := strings.Replace(url, "127.0.0.1", tenantName(tenant)+".test", 1)
 		for i := range w.FanOut {
 			spec := delivery.EndpointSpec{ID: strconv.Itoa(i), URL: url + "/" + strconv.Itoa(i), Secret: secret, MaxInFlight: w.limit(tenant)}
 			if tenant == 0 {
@@ -69,6 +73,9 @@ func startFleet(t *testing.T, db database, w workload, behave behaviour, routes 
 			}
 			_, err := d.Tenant(tenantName(tenant)).CreateEndpoint(t.Context(), spec)
 			require.NoError(t, err)
+		}
+		if w.pulls(tenant) {
+			require.NoError(t, errorOf(d.Tenant(tenantName(tenant)).CreateEndpoint(t.Context(), delivery.EndpointSpec{ID: pullEndpoint, Pull: true})))
 		}
 	}
 	// The nodes alone have the database open, so killing them all forces a recovery.
@@ -91,7 +98,7 @@ func startFleet(t *testing.T, db database, w workload, behave behaviour, routes 
 func (f *fleet) start(i int) {
 	f.t.Helper()
 	f.lives++
-	spec := nodeSpec{Database: f.routes[i%len(f.routes)], Index: i, Workload: *f.w, Life: f.lives}
+	spec := nodeSpec{Database: f.routes[i%len(f.routes)], Index: i, Variant: f.variants[i], Workload: *f.w, Life: f.lives}
 	for lane := i; lane < f.w.Lanes; lane += len(f.nodes) {
 		spec.Next = append(spec.Next, f.nextOf(lane))
 	}
@@ -126,21 +133,21 @@ func (f *fleet) kill(i int) {
 	f.nodes[i] = nil
 }
 
-// stop has the nodes stop cleanly.
-func (f *fleet) stop() {
+// stop has node i stop cleanly, if it is running.
+func (f *fleet) stop(i int) {
 	f.t.Helper()
-	for i, n := range f.nodes {
-		if n == nil {
-			continue
-		}
-		require.NoError(f.t, n.commands.Close())
-		select {
-		case <-n.exited:
-			require.NoError(f.t, n.err, "node %d: %s", i, &n.stderr)
-		case <-time.After(patience):
-			f.t.Fatalf("node %d did not stop", i)
-		}
+	n := f.nodes[i]
+	if n == nil {
+		return
 	}
+	require.NoError(f.t, n.commands.Close())
+	select {
+	case <-n.exited:
+		require.NoError(f.t, n.err, "node %d: %s", i, &n.stderr)
+	case <-time.After(patience):
+		f.t.Fatalf("node %d did not stop", i)
+	}
+	f.nodes[i] = nil
 }
 
 func (f *fleet) requireAlive() {
@@ -181,7 +188,7 @@ func (f *fleet) await(what string, done func(tally) bool) {
 			f.requireAlive()
 			c = f.tally()
 			require.Empty(f.t, c.broken, "broken promises, with seed %d", f.w.Seed)
-			return done(c) || c.requests > before.requests+50
+			return done(c) || c.requests+c.notes[notePulled] > before.requests+before.notes[notePulled]+50
 		})
 	}
 }
@@ -216,8 +223,10 @@ func (f *fleet) finish() outcome {
 		require.NoError(f.t, err)
 		return b.Pending+b.InFlight == 0
 	})
-	f.stop()
-	o := f.audit(f.t, d)
+	for i := range f.nodes {
+		f.stop(i)
+	}
+	o := f.audit(f.t, s, d)
 	require.NoError(f.t, s.Close())
 	return o
 }

@@ -8,21 +8,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/store"
-	"github.com/outhook/outhook/store/internal/mysqltest"
 )
-
-// execute runs a statement behind the store's back.
-func (db database) execute(t *testing.T, statement string) {
-	t.Helper()
-	switch {
-	case db.isMySQL():
-		mysqltest.Exec(t, string(db), statement)
-	case db.isPostgres():
-		require.NoError(t, errorOf(sqlPool(t, "pgx", string(db)).ExecContext(t.Context(), statement)))
-	default:
-		require.NoError(t, errorOf(sqlPool(t, "sqlite", string(db)+"?_pragma=busy_timeout(90000)").ExecContext(t.Context(), statement)))
-	}
-}
 
 func TestAJSONEventThatWasStoredDamagedIsNotSentAndItsDeliverySaysWhy(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {

@@ -30,6 +30,8 @@ type host struct {
 	db *sql.DB
 	// blocked is a query for whether a caller is waiting for another transaction.
 	blocked string
+	// oneWriter reports that an open transaction holds up every other write.
+	oneWriter bool
 }
 
 type hostTx struct {
@@ -48,7 +50,8 @@ var sqliteHosts = []hostKind{
 	{"sqlite from another pool", func(t *testing.T, h *host) store.Store {
 		path := newSQLite(t)
 		s := path.open(t).(*sqlite.Store)
-		h.useSQL(sqlPool(t, "sqlite", string(path)+"?_txlock=immediate&_pragma=busy_timeout(90000)"), s.Tx)
+		h.oneWriter = true
+		h.useSQL(sqlPool(t, "sqlite", path.source(t)), s.Tx)
 		return s
 	}},
 	{"sqlite on the host's one connection", func(t *testing.T, h *host) store.Store {
@@ -57,6 +60,7 @@ var sqliteHosts = []hostKind{
 		s, err := sqlite.New(t.Context(), db, sqlite.Config{})
 		require.NoError(t, err)
 		t.Cleanup(func() { assert.NoError(t, s.Close()) })
+		h.oneWriter = true
 		h.useSQL(db, s.Tx)
 		return s
 	}},

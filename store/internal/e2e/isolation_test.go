@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -114,5 +116,44 @@ func TestEachKeySucceedsInOrderThroughRandomFailuresAndAStuckKeyDelaysNoOther(t 
 		}
 		assert.Equal(t, want, got)
 		assert.Greater(t, len(rc.seen()), len(rc.got()), "some attempts failed")
+	})
+}
+
+func TestFiveThousandOrderingKeysForTenEndpointsAreAllDeliveredBesideAQuietTenant(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		const keys, endpoints = 5000, 10
+		var sent atomic.Int64
+		var log logLines
+		d := running(t, db.open(t), delivery.Config{
+			Logger: log.logger(),
+			Transport: delivery.TransportFunc(func(context.Context, *delivery.Request) (*delivery.Response, error) {
+				sent.Add(1)
+				return &delivery.Response{Status: http.StatusNoContent}, nil
+			}),
+		})
+		for tenant, count := range map[string]int{"busy": endpoints, "quiet": 1} {
+			for range count {
+				require.NoError(t, errorOf(d.Tenant(tenant).CreateEndpoint(t.Context(), delivery.EndpointSpec{URL: "https://receiver.test/"})))
+			}
+		}
+		batch := events("busy", numbered("e", keys)...)
+		for i := range batch {
+			batch[i].OrderingKey = batch[i].ID
+		}
+		enqueue(t, d, batch...)
+		enqueue(t, d, event("quiet", "e"))
+		await(t, "the quiet tenant is served", func() bool {
+			s, err := d.Tenant("quiet").Stats(t.Context())
+			return err == nil && s.Succeeded == 1
+		})
+		assert.Less(t, sent.Load(), int64(keys*endpoints/2), "the quiet tenant did not wait for the backlog")
+
+		for step := range int64(endpoints) {
+			await(t, "more has been sent", func() bool { return sent.Load() > (step+1)*keys })
+		}
+		awaitIdle(t, d)
+		assert.Equal(t, delivery.Stats{Succeeded: keys*endpoints + 1}, stats(t, d))
+		assert.EqualValues(t, keys*endpoints+1, sent.Load())
+		assert.NotContains(t, strings.Join(log.all(), ""), "level=ERROR")
 	})
 }

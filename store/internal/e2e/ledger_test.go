@@ -33,6 +33,11 @@ type ledger struct {
 	latest map[orderedBy]int
 	// paced is when requests reached each endpoint that has a rate limit.
 	paced map[int][]time.Time
+	// pulled has an entry for each event, and pulledLast is the highest of each key.
+	pulled     []bool
+	pulledLast map[string]int
+	// spare counts the times that an attempt got no answer, less those that it was sent again.
+	spare map[claim]int
 }
 
 // tally is what a ledger has counted.
@@ -40,11 +45,16 @@ type tally struct {
 	acknowledged int
 	// arrived counts deliveries that were sent at least once.
 	arrived, requests int
-	// repeats came after the delivery had been accepted; late ones, after
-	// their lease or their timeout; and atCap ones took an endpoint's last place.
-	repeats, late, atCap int
-	notes                map[note]int
-	broken               []string
+	// repeats came after the delivery had been accepted, and atCap ones took an
+	// endpoint's last place.
+	repeats, atCap int
+	// late ones were handled after their timeout or their lease. Those are counted
+	// again if it was after their lease, and again if they even began after it.
+	late, afterLease, begunAfterLease int
+	// pulledAgain counts messages that a consumer had been given before.
+	pulledAgain int
+	notes       map[note]int
+	broken      []string
 	// stalled is the node that stalled last.
 	stalled int
 }
@@ -65,7 +75,8 @@ type orderedBy struct {
 type visit struct {
 	n, endpoint, attempt int
 	key                  string
-	liveUntil            time.Time
+	// Until liveUntil it holds its lease, and has a sender waiting for it.
+	began, liveUntil, leaseEnd time.Time
 }
 
 // A behaviour says how long to work on a request, and then how to answer.
@@ -103,6 +114,7 @@ func newLedger(w *workload, behave behaviour) *ledger {
 		w: w, behave: behave, counts: tally{notes: map[note]int{}},
 		eventIDs: make([]digest, w.Events), slots: make([]slot, w.Events*w.FanOut),
 		live: map[[2]int][]*visit{}, latest: map[orderedBy]int{}, paced: map[int][]time.Time{},
+		pulled: make([]bool, w.Events), pulledLast: map[string]int{}, spare: map[claim]int{},
 	}
 	for lane := range w.Lanes {
 		l.next = append(l.next, lane)
@@ -134,15 +146,33 @@ func (l *ledger) check(kept bool, n int, promise string) {
 func (l *ledger) record(r report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r.Note != "" {
-		if l.counts.notes[r.Note]++; r.Note == noteStalled {
-			l.counts.stalled = r.N
-		}
+	l.counts.notes[r.Note]++
+	switch r.Note {
+	case "":
+		l.check(l.eventIDs[r.N].matches(digestOf(r.EventID)), r.N, "it was acknowledged with another id than was sent")
+		l.next[r.N%l.w.Lanes] = r.N + l.w.Lanes
+		l.counts.acknowledged++
+	case noteStalled:
+		l.counts.stalled = r.N
+	case noteUnanswered:
+		l.spare[r.Claim]++
+	case notePulled:
+		l.pull(r.N, r.EventID)
+	default:
+	}
+}
+
+func (l *ledger) pull(n int, eventID string) {
+	l.check(l.eventIDs[n].matches(digestOf(eventID)), n, "it was pulled under another id")
+	if l.pulled[n] {
+		l.counts.pulledAgain++
 		return
 	}
-	l.check(l.eventIDs[r.N].matches(digestOf(r.EventID)), r.N, "it was acknowledged with another id than was sent")
-	l.next[r.N%l.w.Lanes] = r.N + l.w.Lanes
-	l.counts.acknowledged++
+	l.pulled[n] = true
+	if key := l.w.key(n); key != "" {
+		l.check(n >= l.pulledLast[key], n, "a later event of its key was pulled first")
+		l.pulledLast[key] = n
+	}
 }
 
 func (l *ledger) receive(w http.ResponseWriter, r *request) {
@@ -172,12 +202,16 @@ func (l *ledger) parse(r *request) (*visit, error) {
 	var body struct{ Data payload }
 	errBody := json.Unmarshal(r.body, &body)
 	endpoint, errEndpoint := strconv.Atoi(r.endpoint)
-	until, errUntil := strconv.ParseInt(r.header.Get(liveHeader), 10, 64)
+	var began, deadline, leaseEnd int64
+	_, errTimes := fmt.Sscan(r.header.Get(timesHeader), &began, &deadline, &leaseEnd)
 	n := body.Data.N
-	if errBody != nil || errEndpoint != nil || errUntil != nil || n >= l.w.Events || !bytes.Contains(r.body, l.w.data(n)) {
+	if errBody != nil || errEndpoint != nil || errTimes != nil || n >= l.w.Events || !bytes.Contains(r.body, l.w.data(n)) {
 		return nil, fmt.Errorf("a request is not what was enqueued: %s", r.body)
 	}
-	return &visit{n: n, endpoint: endpoint, attempt: r.attempt, key: l.w.key(n), liveUntil: time.UnixMicro(until)}, nil
+	return &visit{
+		n: n, endpoint: endpoint, attempt: r.attempt, key: l.w.key(n),
+		began: time.UnixMicro(began), liveUntil: time.UnixMicro(min(deadline, leaseEnd)), leaseEnd: time.UnixMicro(leaseEnd),
+	}, nil
 }
 
 func (l *ledger) slot(n, endpoint int) *slot { return &l.slots[n*l.w.FanOut+endpoint] }
@@ -196,7 +230,9 @@ func (l *ledger) arrive(v *visit, r *request) {
 	l.check(l.eventIDs[v.n].matches(digestOf(r.eventID)), v.n, "it was sent under two ids")
 	l.check(s.content.matches(digestOf(r.deliveryID+string(r.body))), v.n, "a repeat has another delivery id or body")
 	l.check(v.attempt >= 1 && v.attempt <= l.w.Attempts, v.n, "an attempt is beyond the budget")
-	l.check(s.attempts&(1<<v.attempt) == 0, v.n, "one attempt was sent twice")
+	if s.attempts&(1<<v.attempt) != 0 {
+		l.spare[claim{r.deliveryID, v.attempt}]--
+	}
 	s.attempts |= 1 << v.attempt
 	if tenant == 0 && l.w.RateLimit > 0 {
 		l.paced[v.endpoint] = append(l.paced[v.endpoint], now)
@@ -204,7 +240,7 @@ func (l *ledger) arrive(v *visit, r *request) {
 
 	// Caps and order are promised among live leases only.
 	if !now.Before(v.liveUntil) {
-		l.counts.late++
+		l.counts.countLate(v, now)
 		return
 	}
 	at := [2]int{tenant, v.endpoint}
@@ -221,6 +257,16 @@ func (l *ledger) arrive(v *visit, r *request) {
 	if by := (orderedBy{v.endpoint, v.key}); v.key != "" {
 		l.check(v.n >= l.latest[by], v.n, "a later event of its key went first")
 		l.latest[by] = v.n
+	}
+}
+
+func (c *tally) countLate(v *visit, now time.Time) {
+	c.late++
+	if !now.Before(v.leaseEnd) {
+		c.afterLease++
+	}
+	if !v.began.Before(v.leaseEnd) {
+		c.begunAfterLease++
 	}
 }
 

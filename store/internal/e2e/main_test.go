@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -37,6 +38,7 @@ const (
 var farOff = time.Date(2999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // each store would warn that its server does not sync
 	if spec := os.Getenv(nodeVariable); spec != "" {
 		if err := runNode(spec); err != nil {
 			fmt.Fprintln(os.Stderr, "node:", err)
@@ -66,6 +68,46 @@ func (db database) connect(ctx context.Context) (sqlStore, error) {
 		return mysql.Open(ctx, string(db), mysql.Config{})
 	}
 	return sqlite.Open(ctx, string(db), sqlite.Config{})
+}
+
+// driver and source are what an application gives to [sql.Open].
+func (db database) driver() string {
+	switch {
+	case db.isPostgres():
+		return "pgx"
+	case db.isMySQL():
+		return "mysql"
+	}
+	return "sqlite"
+}
+
+func (db database) source(t *testing.T) string {
+	switch {
+	case db.isPostgres():
+		return string(db)
+	case db.isMySQL():
+		return mysqltest.DSN(t, string(db))
+	}
+	return string(db) + "?_txlock=immediate&_pragma=busy_timeout(90000)"
+}
+
+// execute runs statements behind the store's back.
+func (db database) execute(t *testing.T, statements ...string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	pool := sqlPool(t, db.driver(), db.source(t))
+	for _, statement := range statements {
+		require.NoError(t, errorOf(pool.ExecContext(ctx, statement)), statement)
+	}
+	require.NoError(t, pool.Close())
+}
+
+func appenderOf(s store.Store, tx *sql.Tx) store.Appender {
+	if s, ok := s.(*postgres.Store); ok {
+		return s.SQLTx(tx)
+	}
+	return s.(interface{ Tx(*sql.Tx) store.Appender }).Tx(tx)
 }
 
 // open returns a store with connections of its own, as another node would have.
@@ -158,9 +200,9 @@ func runOnce(t *testing.T, d *delivery.Dispatcher) delivery.RunResult {
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	giveUp := time.Now().Add(patience)
-	for pause := time.Millisecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
+	for wait := time.Millisecond; !done(); wait = min(2*wait, 20*time.Millisecond) {
 		require.True(t, time.Now().Before(giveUp), "gave up waiting until %s", what)
-		time.Sleep(pause)
+		time.Sleep(wait)
 	}
 }
 

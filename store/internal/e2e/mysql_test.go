@@ -64,7 +64,11 @@ func meteredMySQL(t *testing.T) (sqlStore, func() int) {
 
 // mysqlContents returns every value in every table.
 func (db database) mysqlContents(t *testing.T) (all []byte) {
-	pool := mysqltest.Pool(t, string(db))
+	var parameters []string
+	if mysqltest.OnVitess() {
+		parameters = append(parameters, "workload='olap'") // which lifts its limit on the rows of an answer
+	}
+	pool := mysqltest.Pool(t, string(db), parameters...)
 	for _, table := range mysqltest.Tables {
 		rows, err := pool.QueryContext(t.Context(), "SELECT * FROM "+table)
 		require.NoError(t, err)

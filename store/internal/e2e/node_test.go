@@ -1,39 +1,44 @@
 package e2e
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
+	"net/netip"
 	"os"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 	_ "time/tzdata" // nodes run in several zones
 
 	"github.com/outhook/outhook/delivery"
-	"github.com/outhook/outhook/store"
 )
 
 const (
 	// nodeVariable holds a nodeSpec, and makes the test binary that node.
 	nodeVariable = "OUTHOOK_E2E_NODE"
-	// liveHeader tells the receiver until when, in Unix microseconds, a request
-	// is certain to hold its lease and to have a sender waiting for it.
-	liveHeader = "Live-Until"
+	// timesHeader tells the receiver, in Unix microseconds, when a request began, when
+	// its sender stops waiting, and when its lease ends.
+	timesHeader = "Times"
 )
 
-// nodeSpec describes a child process that enqueues and delivers. It reads
+// nodeSpec describes a child process that enqueues, delivers and pulls. It reads
 // commands from its standard input, stops cleanly when that ends, and writes
 // reports to its standard output.
 type nodeSpec struct {
 	Database database
 	Workload workload
 	// Index is the node's place in its fleet.
-	Index int
+	Index   int
+	Variant variant
 	// Next holds the first event of each lane that is this node's.
 	Next []int
 	// Life seeds the node's store errors.
@@ -49,6 +54,24 @@ type command struct {
 	DiskSize int64
 	// Stall has updates wait, with their locks held, before they write deliveries.
 	Stall bool
+	// Cut, if set, keeps every request from leaving the node.
+	Cut cut
+}
+
+// A cut is an outage of the sender's own. Its text is in the errors that it causes.
+type cut string
+
+const (
+	// proxyDown says whose fault it is. A node has to work out that resolverDown is its own.
+	proxyDown    cut = "the proxy is down"
+	resolverDown cut = "the resolver is down"
+)
+
+func (c cut) err() error {
+	if c == proxyDown {
+		return delivery.SenderFault(errors.New(string(c)))
+	}
+	return &net.DNSError{Err: string(c), IsTemporary: true}
 }
 
 // report is an acknowledged event, or else something to count.
@@ -56,6 +79,7 @@ type report struct {
 	N       int    `json:",omitempty"`
 	EventID string `json:",omitempty"`
 	Note    note   `json:",omitempty"`
+	Claim   claim  `json:",omitzero"`
 }
 
 type note string
@@ -66,6 +90,9 @@ const (
 	noteFailedAfter  note = "failed after the commit"
 	noteStalled      note = "stalled"
 	noteRealError    note = "real store error"
+	notePulled       note = "pulled"
+	noteUnanswered   note = "unanswered"
+	noteCutReported  note = "Health reported the outage"
 )
 
 var reporting sync.Mutex
@@ -76,7 +103,7 @@ func (r report) send() {
 	_ = json.NewEncoder(os.Stdout).Encode(r) // fails only if the test has gone
 }
 
-func runNode(text string) error {
+func runNode(text string) (err error) {
 	var spec nodeSpec
 	if err := json.Unmarshal([]byte(text), &spec); err != nil {
 		return err
@@ -87,177 +114,178 @@ func runNode(text string) error {
 	if err != nil {
 		return err
 	}
-	w := &spec.Workload
-	cfg := w.config()
-	transport, err := delivery.NewHTTPTransport(delivery.HTTPConfig{AllowHTTP: true, AllowNetworks: cfg.AllowNetworks})
+	defer func() { err = errors.Join(err, s.Close()) }()
+	p, err := newProcess(&spec, s)
 	if err != nil {
-		return errors.Join(err, s.Close())
-	}
-	faulty := &faultyStore{Store: s, node: spec.Index, share: w.StoreErrors, random: rand.New(rand.NewPCG(w.Seed, spec.Life))}
-	cfg.Transport = faulty.stamping(transport)
-	d, err := delivery.New(faulty, cfg)
-	if err != nil {
-		return errors.Join(err, s.Close())
+		return err
 	}
 	if spec.PrintTimes != "" {
-		times, err := timesOf(ctx, d.Tenant(spec.PrintTimes))
-		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(times), s.Close())
+		times, err := timesOf(ctx, p.d.Tenant(spec.PrintTimes))
+		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(times))
 	}
 
-	var horizon atomic.Int64
 	var errCommand error
 	var work sync.WaitGroup
 	work.Go(func() {
 		defer stop()
-		errCommand = obey(&horizon, &faulty.stall)
+		errCommand = p.obey()
 	})
 	for _, n := range spec.Next {
-		work.Go(func() { produce(ctx, d, w, n, &horizon) })
+		work.Go(func() { p.produce(ctx, n) })
+	}
+	for tenant := range p.w.Tenants {
+		if p.w.pulls(tenant) && tenant/p.w.PullEvery%len(zones) == spec.Index {
+			work.Go(func() { p.consume(ctx, tenant) })
+		}
 	}
 	report{Note: noteStarted}.send()
-	err = d.Run(ctx)
+	err = p.d.Run(ctx)
 	work.Wait()
-	return errors.Join(err, errCommand, s.Close())
+	return errors.Join(err, errCommand)
 }
 
-func obey(horizon *atomic.Int64, stall *atomic.Bool) error {
-	var c command
-	for in := json.NewDecoder(os.Stdin); in.Decode(&c) == nil; {
+// process is a node as it sees itself.
+type process struct {
+	w     *workload
+	d     *delivery.Dispatcher
+	store *faultyStore
+	http  delivery.Transport
+	// pool is nil unless the workload has transactions.
+	pool *sql.DB
+	// standing is the command in force.
+	standing atomic.Pointer[command]
+}
+
+func newProcess(spec *nodeSpec, s sqlStore) (p *process, err error) {
+	p = &process{w: &spec.Workload}
+	p.standing.Store(&command{})
+	p.store = &faultyStore{
+		Store: s, node: spec.Index, share: p.w.StoreErrors, standing: &p.standing, random: rand.New(rand.NewPCG(p.w.Seed, spec.Life)),
+	}
+	if p.w.Transactions != "" {
+		if p.pool, err = sql.Open(spec.Database.driver(), p.w.Transactions); err != nil {
+			return nil, err
+		}
+		p.pool.SetMaxIdleConns(len(spec.Next))
+	}
+	cfg := p.w.config()
+	spec.Variant.apply(&cfg)
+	p.http, err = delivery.NewHTTPTransport(delivery.HTTPConfig{AllowHTTP: true, AllowNetworks: cfg.AllowNetworks, Resolver: loopback{}})
+	if err != nil {
+		return nil, err
+	}
+	cfg.Transport = p
+	p.d, err = delivery.New(p.store, cfg)
+	return p, err
+}
+
+// loopback gives every name the address of the tests' receivers.
+type loopback struct{}
+
+func (loopback) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
+	return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+}
+
+func (p *process) obey() error {
+	for in := json.NewDecoder(os.Stdin); ; {
+		var c command
+		if in.Decode(&c) != nil {
+			return nil
+		}
 		if err := limitFiles(c.DiskSize); err != nil {
 			return err
 		}
-		stall.Store(c.Stall)
-		horizon.Store(int64(c.Horizon))
+		p.standing.Store(&c)
 	}
-	return nil
 }
 
+// pause is how long a producer or a consumer waits before it asks again.
+const pause = 20 * time.Millisecond
+
 // produce enqueues a lane's events from n on, each until it is acknowledged.
-func produce(ctx context.Context, d *delivery.Dispatcher, w *workload, n int, horizon *atomic.Int64) {
-	for ctx.Err() == nil && n < w.Events {
-		if int64(n) < horizon.Load() {
-			if receipt, err := d.Enqueue(ctx, w.event(n)); err == nil {
+func (p *process) produce(ctx context.Context, n int) {
+	for ctx.Err() == nil && n < p.w.Events {
+		if n < p.standing.Load().Horizon {
+			if receipt, err := p.enqueue(ctx, n); err == nil {
 				report{N: n, EventID: receipt.EventID}.send()
-				n += w.Lanes
+				n += p.w.Lanes
 				continue
 			}
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
 	}
 }
 
-var errPlanted = errors.New("a store error that the test planted")
-
-// faultyStore fails a share of the writes, before or after they commit. It also
-// notes when the leases that it grants end.
-type faultyStore struct {
-	store.Store
-	share float64
-	node  int
-	stall atomic.Bool
-
-	mu        sync.Mutex
-	random    *rand.Rand
-	leaseEnds sync.Map // claim to time.Time
-}
-
-type claim struct {
-	deliveryID string
-	attempt    int
-}
-
-// write runs f, which must fail its callback with early if that is not nil.
-func (s *faultyStore) write(ctx context.Context, f func(early error) error) error {
-	s.mu.Lock()
-	draw := s.random.Float64()
-	s.mu.Unlock()
-	var early error
-	if draw < s.share/2 {
-		early = errPlanted
-	}
-	err := f(early)
-	switch {
-	case errors.Is(err, errPlanted):
-		report{Note: noteFailedBefore}.send()
-	case err != nil && ctx.Err() == nil:
-		report{Note: noteRealError}.send()
-	case err == nil && draw < s.share:
-		report{Note: noteFailedAfter}.send()
-		return errPlanted
-	}
-	return err
-}
-
-func (s *faultyStore) Append(ctx context.Context, req store.AppendRequest) (result store.AppendResult, err error) {
-	route := req.Route
-	err = s.write(ctx, func(early error) error {
-		req.Route = func(i int, r store.Routing) ([]store.Delivery, error) {
-			deliveries, err := route(i, r)
-			return deliveries, errors.Join(err, early)
+func (p *process) enqueue(ctx context.Context, n int) (delivery.Receipt, error) {
+	e := p.w.event(n)
+	if p.w.edits(n) {
+		_, err := p.d.Tenant(e.Tenant).As(editor(n)).UpdateEndpoint(ctx, "0", delivery.EndpointUpdate{Description: new(strconv.Itoa(n))})
+		if err != nil {
+			return delivery.Receipt{}, err
 		}
-		result, err = s.Store.Append(ctx, req)
-		return err
-	})
-	return result, err
+	}
+	if p.pool == nil {
+		return p.d.Enqueue(ctx, e)
+	}
+	return p.commitLate(ctx, e)
 }
 
-func (s *faultyStore) Update(ctx context.Context, req store.UpdateRequest) (result store.UpdateResult, err error) {
-	apply := req.Apply
-	var changes []store.Change
-	err = s.write(ctx, func(early error) error {
-		req.Apply = func(now time.Time, views []store.View) (_ []store.Change, err error) {
-			changes, err = apply(now, views)
-			s.stallBefore(changes)
-			return changes, errors.Join(err, early)
-		}
-		result, err = s.Store.Update(ctx, req)
-		return err
-	})
+// commitLate leaves its transaction open for a while, so that others overtake it, and
+// rolls back one in five.
+func (p *process) commitLate(ctx context.Context, e delivery.Event) (delivery.Receipt, error) {
+	tx, err := p.pool.BeginTx(ctx, nil)
 	if err != nil {
-		return store.UpdateResult{}, err
+		return delivery.Receipt{}, err
 	}
-	for _, c := range changes {
-		for _, d := range c.Deliveries {
-			if d.Status == store.StatusInFlight {
-				s.leaseEnds.Store(claim{d.ID, d.Attempts}, d.DueAt)
+	receipt, err := p.d.EnqueueTx(ctx, appenderOf(p.store.Store, tx), e)
+	time.Sleep(rand.N(pause / 2))
+	if err != nil || rand.N(5) == 0 {
+		return delivery.Receipt{}, errors.Join(cmp.Or(err, errPlanted), tx.Rollback())
+	}
+	return receipt, tx.Commit()
+}
+
+// consume reports what it pulls for a tenant, and acknowledges that a moment later.
+func (p *process) consume(ctx context.Context, tenant int) {
+	for req := (delivery.PullRequest{EndpointID: pullEndpoint, Limit: 10}); ctx.Err() == nil; time.Sleep(pause) {
+		page, err := p.d.Tenant(tenantName(tenant)).Pull(ctx, req)
+		if err != nil {
+			continue
+		}
+		for _, m := range page.Messages {
+			var data payload
+			if json.Unmarshal(m.Data, &data) != nil || !bytes.Contains(m.Body, p.w.data(data.N)) {
+				fatalf("a pulled message is not what was enqueued: %s", m.Body)
 			}
+			report{Note: notePulled, N: data.N, EventID: m.EventID}.send()
 		}
+		req.Ack = page.Next
 	}
-	return result, nil
 }
 
-func (s *faultyStore) stallBefore(changes []store.Change) {
-	if s.stall.Load() && slices.ContainsFunc(changes, func(c store.Change) bool { return len(c.Deliveries) > 0 }) {
-		report{Note: noteStalled, N: s.node}.send()
-		for s.stall.Load() {
-			time.Sleep(time.Millisecond)
+// Send adds the times that the ledger judges a request by, unless the node is cut off.
+func (p *process) Send(ctx context.Context, req *delivery.Request) (*delivery.Response, error) {
+	c := claim{req.DeliveryID, req.Attempt}
+	leaseEnd, ok := p.store.leaseEnds.LoadAndDelete(c)
+	if !ok {
+		fatalf("attempt %d of %s was sent without a committed claim", req.Attempt, req.DeliveryID)
+	}
+	if cut := p.standing.Load().Cut; cut != "" {
+		if strings.Contains(fmt.Sprint(p.d.Health()), string(cut)) {
+			report{Note: noteCutReported}.send()
 		}
+		return nil, cut.err()
 	}
+	deadline, _ := ctx.Deadline()
+	req.Header.Set(timesHeader, fmt.Sprint(time.Now().UnixMicro(), deadline.UnixMicro(), leaseEnd.(time.Time).UnixMicro()))
+	resp, err := p.http.Send(ctx, req)
+	if err != nil {
+		report{Note: noteUnanswered, Claim: c}.send()
+	}
+	return resp, err
 }
 
-func (s *faultyStore) Partition(tenant string) string {
-	if p, ok := s.Store.(store.Partitioner); ok {
-		return p.Partition(tenant)
-	}
-	return ""
-}
-
-func (s *faultyStore) Watch(ctx context.Context, wake func([]store.Key)) {
-	if w, ok := s.Store.(store.Watcher); ok {
-		w.Watch(ctx, wake)
-	}
-}
-
-// stamping adds liveHeader to each request.
-func (s *faultyStore) stamping(next delivery.Transport) delivery.Transport {
-	return delivery.TransportFunc(func(ctx context.Context, req *delivery.Request) (*delivery.Response, error) {
-		deadline, _ := ctx.Deadline()
-		leaseEnd, ok := s.leaseEnds.LoadAndDelete(claim{req.DeliveryID, req.Attempt})
-		if !ok {
-			fmt.Fprintf(os.Stderr, "attempt %d of %s was sent without a committed claim\n", req.Attempt, req.DeliveryID)
-			os.Exit(1)
-		}
-		req.Header.Set(liveHeader, strconv.FormatInt(min(deadline.UnixMicro(), leaseEnd.(time.Time).UnixMicro()), 10))
-		return next.Send(ctx, req)
-	})
+func fatalf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, format+"\n", args...)
+	os.Exit(1)
 }

@@ -92,6 +92,25 @@ func TestAProcessKilledAtRandomMomentsLosesNothingAndKeepsToTheBudget(t *testing
 	})
 }
 
+func TestPullConsumersKilledAtRandomBesideLateCommitsMissNothingAndKeepOrder(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		const kills = 6
+		w := shortLeases(480)
+		w.FanOut, w.PullEvery, w.Transactions = 0, 1, db.source(t)
+		f := startFleet(t, db, w, healthy)
+		for step := range kills {
+			f.advance(step, kills)
+			victim := w.random(step, 2).IntN(len(f.nodes))
+			f.kill(victim)
+			f.start(victim)
+		}
+
+		o := f.finish()
+		assert.Equal(t, w.Events, o.pulled)
+		t.Logf("%d messages were pulled again", o.pulledAgain)
+	})
+}
+
 func TestRestartingPostgreSQLUnderLoadLosesNothingAndDeliveryResumes(t *testing.T) {
 	t.Parallel()
 	cluster := pgtest.StartCluster(t)

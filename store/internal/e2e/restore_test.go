@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"database/sql"
 	"encoding/json"
+	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,10 +27,7 @@ func (db database) backedUp(t *testing.T) database {
 	}
 	if db.isPostgres() {
 		restored := newPostgres(t)
-		restore := exec.Command(pgtest.Bin(t, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", string(restored))
-		restore.Stdin = bytes.NewReader(db.contents(t))
-		out, err := restore.CombinedOutput()
-		require.NoError(t, err, "%s", out)
+		restored.loadDump(t, db.contents(t))
 		return restored
 	}
 	restored := newSQLite(t)
@@ -40,6 +39,32 @@ func (db database) backedUp(t *testing.T) database {
 	return restored
 }
 
+func (db database) loadDump(t *testing.T, dump []byte) {
+	t.Helper()
+	restore := exec.Command(pgtest.Bin(t, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", string(db))
+	restore.Stdin = bytes.NewReader(dump)
+	out, err := restore.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+// replaceWithBackup backs up a database that nothing uses, and restores it in its own place.
+func (db database) replaceWithBackup(t *testing.T) {
+	t.Helper()
+	switch {
+	case db.isMySQL():
+		for table, create := range db.mysqlTables(t) {
+			db.execute(t, "RENAME TABLE "+table+" TO dumped", create, "INSERT INTO "+table+" SELECT * FROM dumped", "DROP TABLE dumped")
+		}
+	case db.isPostgres():
+		dump := db.contents(t)
+		db.execute(t, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+		db.loadDump(t, dump)
+	default:
+		require.NoError(t, os.Rename(string(db.backedUp(t)), string(db)))
+		require.NoFileExists(t, string(db)+"-wal", "the last connection has closed")
+	}
+}
+
 // sequenceOf sends an event with an ordering key, and returns the sequence that its receiver gets.
 func sequenceOf(t *testing.T, d *delivery.Dispatcher, rc *receiver, id string) int64 {
 	t.Helper()
@@ -47,10 +72,10 @@ func sequenceOf(t *testing.T, d *delivery.Dispatcher, rc *receiver, id string) i
 	e.OrderingKey = "order"
 	enqueue(t, d, e)
 	runOnce(t, d)
-	last := rc.seen()[len(rc.seen())-1]
-	require.Equal(t, id, last.eventID)
+	i := slices.IndexFunc(rc.seen(), func(r *request) bool { return r.eventID == id })
+	require.NotEqual(t, -1, i, "it was not sent")
 	var body struct{ Sequence int64 }
-	require.NoError(t, json.Unmarshal(last.body, &body))
+	require.NoError(t, json.Unmarshal(rc.seen()[i].body, &body))
 	require.Positive(t, body.Sequence)
 	return body.Sequence
 }
@@ -63,7 +88,9 @@ func TestAfterARestoreTheSequenceDoesNotFallAndNoCursorSkipsAnEvent(t *testing.T
 		_, earlier := readFeed(t, d.Tenant("acme"), "")
 		_, quiet := readFeed(t, d.Tenant("quiet"), "")
 		enqueue(t, d, event("acme", "kept"))
+		// An event that no reader had reached at the backup may come again afterwards.
 		readFeed(t, d.Tenant("acme"), earlier)
+		readFeed(t, d.Tenant("sparse"), "")
 		restored := db.backedUp(t)
 
 		enqueue(t, d, events("acme", numbered("lost", 20)...)...)

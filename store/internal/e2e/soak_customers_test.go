@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,10 +34,12 @@ var flakyEndpoints = numbered("flaky", 2)
 // personal is in each event that is erased, and in its label.
 const personal = "<personal>"
 
+// perErasure is how many events each erasure removes, and how many it keeps.
+const perErasure = 5
+
 func newCustomers(f *fleet, notices *inbox) *customers {
-	c := &customers{fleet: f, store: f.db.open(f.t), rc: newReceiver(f.t, goneIfAsked), notices: notices}
-	c.d = dispatcher(f.t, c.store, f.w.config())
-	c.flaky, c.private = c.d.Tenant("flaky"), c.d.Tenant("private")
+	c := &customers{fleet: f, rc: newReceiver(f.t, goneIfAsked), notices: notices}
+	c.connect()
 	for tenant, ids := range map[*delivery.Tenant][]string{c.flaky: flakyEndpoints, c.private: {"shop"}} {
 		for _, id := range ids {
 			_, err := tenant.CreateEndpoint(f.t.Context(), delivery.EndpointSpec{ID: id, URL: c.rc.url + "/" + id, Secret: secret, Contract: strict})
@@ -44,6 +47,21 @@ func newCustomers(f *fleet, notices *inbox) *customers {
 		}
 	}
 	return c
+}
+
+func (c *customers) connect() {
+	c.store = c.db.open(c.t)
+	c.d = dispatcher(c.t, c.store, c.w.config())
+	c.flaky, c.private = c.d.Tenant("flaky"), c.d.Tenant("private")
+}
+
+// countChanges counts the records in a tenant's trail by their kind.
+func countChanges(t *testing.T, tenant *delivery.Tenant, endpointID string) map[delivery.ChangeKind]int {
+	counts := map[delivery.ChangeKind]int{}
+	for _, c := range trailOf(t, tenant, endpointID) {
+		counts[c.Kind]++
+	}
+	return counts
 }
 
 // insist repeats a call that the last fault may have broken.
@@ -88,6 +106,9 @@ func (c *customers) checkNotices() (count int) {
 		c.await("every notice is taken", func(tally) bool { return len(c.notices.firstTaken(id)) >= len(story) })
 		assert.Equal(c.t, story, c.notices.firstTaken(id))
 		count += len(story)
+		trail := countChanges(c.t, c.flaky, id)
+		assert.Equal(c.t, (c.changes+1)/2, trail[delivery.ChangeDisabled], "records of disabling")
+		assert.Equal(c.t, c.changes/2, trail[delivery.ChangeEnabled], "records of enabling")
 	}
 	return count
 }
@@ -96,7 +117,7 @@ func (c *customers) checkNotices() (count int) {
 func (c *customers) erase() {
 	labels := map[string]string{"user": fmt.Sprint(personal, len(c.kept))}
 	var batch []delivery.Event
-	for range 5 {
+	for range perErasure {
 		doomed, kept := event("private", fmt.Sprint("doomed", len(c.kept))), event("private", fmt.Sprint("kept", len(c.kept)))
 		doomed.Data, doomed.Body, doomed.ContentType, doomed.Labels = nil, bytes.Repeat([]byte(personal), 1+len(c.kept)%7*100), "text/plain", labels
 		doomed.OrderingKey, kept.OrderingKey = "order", "order"
@@ -120,6 +141,12 @@ func (c *customers) checkErasure() (erased int) {
 		}
 	}
 	assert.Equal(c.t, c.kept, firstSent, "the rest of the ordering key goes on")
+	assert.Equal(c.t, len(c.kept)/perErasure, countChanges(c.t, c.private, "")[delivery.ChangeEventsErased], "records of erasure")
+	used, accepted := usageOf(c.t, c.private), slices.Compact(slices.Sorted(slices.Values(c.rc.got())))
+	accepted = slices.DeleteFunc(accepted, func(id string) bool { return strings.HasPrefix(id, "accept") }) // the other tenant's
+	assert.Equal(c.t, 2*len(c.kept), used.Events, "usage counts what was erased")
+	assert.GreaterOrEqual(c.t, used.Succeeded, len(c.kept))
+	assert.LessOrEqual(c.t, used.Succeeded, len(accepted))
 	require.NoError(c.t, c.store.Close())
 	assert.Zero(c.t, bytes.Count(c.db.contents(c.t), []byte(personal)), "what was erased")
 	return len(c.kept)

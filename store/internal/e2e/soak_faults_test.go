@@ -1,16 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/outhook/outhook/store/internal/mysqltest"
 )
 
 // oneMoreInEachLane returns a horizon for a fault that needs events of its own,
@@ -53,6 +49,42 @@ func (s *soak) massOutage() {
 	s.await("the healthy tenants are served in an outage", func(tally) bool {
 		return o.hung.Load() >= int64(s.w.Lanes) && o.others.Load() >= int64(s.w.Lanes/4)
 	})
+}
+
+// cutOff keeps every node from sending until one's Health says why. That takes longer
+// than all of a delivery's attempts would.
+func (s *soak) cutOff(c cut) {
+	before, more := s.tally().notes[noteCutReported], s.oneMoreInEachLane()
+	s.tell(command{Horizon: more, Cut: c})
+	s.await("a node reports that "+string(c), func(c tally) bool { return c.notes[noteCutReported] > before })
+	s.allow(more)
+}
+
+// deploy replaces the nodes one by one, and leaves no two with the same settings.
+func (s *soak) deploy() {
+	variants := []variant{withoutNotify, withoutContract, shortRetention}
+	s.deploys++
+	s.allow(s.oneMoreInEachLane())
+	for i := range s.nodes {
+		s.frozen[i].Wait()
+		s.stop(i)
+		s.variants[i] = variants[(i+s.deploys)%len(variants)]
+		s.start(i)
+	}
+}
+
+// restore kills every node, and replaces the database with a backup of itself.
+func (s *soak) restore() {
+	s.awaitThaw()
+	for i := range s.nodes {
+		s.kill(i)
+	}
+	require.NoError(s.t, s.customers.store.Close())
+	s.db.replaceWithBackup(s.t)
+	s.customers.connect()
+	for i := range s.nodes {
+		s.start(i)
+	}
 }
 
 // freezeOne stops a node until its leases have run out. Other faults go on meanwhile.
@@ -104,22 +136,12 @@ func (s *soak) fillDisk() {
 // refuseInserts has a table raise the server's error for a full disk.
 func (s *soak) refuseInserts(table string) (mend func()) {
 	if s.db.isMySQL() {
-		mysqltest.Exec(s.t, string(s.db), fmt.Sprintf(`CREATE TRIGGER no_space_%[1]s AFTER INSERT ON %[1]s FOR EACH ROW
+		s.db.execute(s.t, fmt.Sprintf(`CREATE TRIGGER no_space_%[1]s AFTER INSERT ON %[1]s FOR EACH ROW
 			SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114, MESSAGE_TEXT = 'The table is full'`, table))
-		return func() { mysqltest.Exec(s.t, string(s.db), "DROP TRIGGER no_space_"+table) }
+		return func() { s.db.execute(s.t, "DROP TRIGGER no_space_"+table) }
 	}
-	s.onPostgres(`CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
-		$$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$`)
-	s.onPostgres(fmt.Sprintf("CREATE TRIGGER no_space AFTER INSERT ON %s EXECUTE FUNCTION no_space()", table))
-	return func() { s.onPostgres("DROP TRIGGER no_space ON " + table) }
-}
-
-func (s *soak) onPostgres(statement string) {
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, string(s.db))
-	require.NoError(s.t, err)
-	defer func() { assert.NoError(s.t, conn.Close(ctx)) }()
-	_, err = conn.Exec(ctx, statement)
-	require.NoError(s.t, err)
+	s.db.execute(s.t, `CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
+		$$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$`,
+		fmt.Sprintf("CREATE TRIGGER no_space AFTER INSERT ON %s EXECUTE FUNCTION no_space()", table))
+	return func() { s.db.execute(s.t, "DROP TRIGGER no_space ON "+table) }
 }

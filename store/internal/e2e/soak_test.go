@@ -30,7 +30,10 @@ func TestSoakKeepsEveryPromiseUnderMixedFaults(t *testing.T) {
 		runSoak(t, c.own, c)
 	})
 	t.Run("mysql", func(t *testing.T) {
-		mysqltest.Long(t)
+		if mysqltest.OnVitess() {
+			runSoak(t, newMySQL(t), nil)
+			return
+		}
 		c := newMySQLCluster(t)
 		runSoak(t, c.own, c)
 	})
@@ -46,21 +49,24 @@ type fault struct {
 
 type soak struct {
 	*fleet
-	cluster *cluster // nil for SQLite
-	random  *rand.Rand
+	cluster   *cluster // nil for SQLite and Vitess
+	customers *customers
+	random    *rand.Rand
 	// frozen waits until each node runs again.
-	frozen []sync.WaitGroup
-	outage atomic.Pointer[outage]
+	frozen  []sync.WaitGroup
+	outage  atomic.Pointer[outage]
+	deploys int
 }
 
 func runSoak(t *testing.T, db database, c *cluster) {
 	began, notices := time.Now(), newInbox(t)
 	w := shortLeases(*soakEvents)
 	w.Seed, w.Lanes, w.Tenants, w.Attempts, w.StoreErrors, w.Inbox = *soakSeed, 96, 48, 6, 0.02, notices.url
+	w.PullEvery, w.Edits = 16, true
 	s := &soak{cluster: c, random: w.random(0, 2), frozen: make([]sync.WaitGroup, len(zones))}
 	s.fleet = startFleet(t, db, w, s.behave, c.nodeRoutes()...)
 	defer s.awaitThaw()
-	customers := newCustomers(s.fleet, notices)
+	s.customers = newCustomers(s.fleet, notices)
 
 	var faults []fault
 	counts := map[string]int{}
@@ -68,13 +74,17 @@ func runSoak(t *testing.T, db database, c *cluster) {
 		{"kills", 1, true, s.killOne},
 		{"freezes", 25, canFreeze, s.freezeOne},
 		{"nodes lost in mid-write", 25, true, s.loseOneInMidWrite},
-		{"full disks", 25, canFillDisk || c != nil, s.fillDisk},
+		{"full disks", 25, c != nil || canFillDisk && !db.isMySQL(), s.fillDisk},
 		{"mass outages", 50, true, s.massOutage},
+		{"outages of the proxy", 50, true, func() { s.cutOff(proxyDown) }},
+		{"outages of the resolver", 50, true, func() { s.cutOff(resolverDown) }},
+		{"deploys", 50, true, s.deploy},
+		{"restores", 200, c != nil || !db.isMySQL(), s.restore},
 		{"restarts", 50, c != nil, func() { c.primary.Restart(t) }},
 		{"crashes", 50, c != nil, func() { c.primary.Crash(t) }},
 		{"failovers", 50, c != nil, func() { c.failOver(t) }},
-		{"disablings and recoveries", 3, true, customers.breakOrMend},
-		{"erasures", 10, true, customers.erase},
+		{"disablings and recoveries", 3, true, s.customers.breakOrMend},
+		{"erasures", 10, true, s.customers.erase},
 	} {
 		if f.possible {
 			counts[f.name] = max(1, *soakKills/f.kills)
@@ -93,9 +103,9 @@ func runSoak(t *testing.T, db database, c *cluster) {
 		}
 	}
 	s.awaitThaw()
-	noticed := customers.checkNotices()
+	noticed := s.customers.checkNotices()
 	o := s.finish()
-	erased := customers.checkErasure()
+	erased := s.customers.checkErasure()
 
 	assert.Greater(t, o.succeeded, o.dead, "a sender that only gives up keeps no promise")
 	assert.Positive(t, o.notes[noteFailedBefore])
@@ -107,12 +117,15 @@ func runSoak(t *testing.T, db database, c *cluster) {
 events:       %d acknowledged, %d succeeded, %d dead with a reason, none lost or stuck
 faults:       %v
 store errors: %d planted before the commit, %d after it, %d real
-requests:     %d, of which %d repeated an accepted one, %d came late and %d filled a cap
+requests:     %d, of which %d repeated an accepted one and %d filled a cap
+late:         %d were handled after their timeout, %d of them after their lease, and %d of those began after it
+pulls:        %d messages, and %d again
 attempts:     %d got no answer or lost their lease
 customers:    %d notices in order, %d events erased`,
 		w.Seed, time.Since(began).Round(time.Second), o.acknowledged, o.succeeded, o.dead, counts,
 		o.notes[noteFailedBefore], o.notes[noteFailedAfter], o.notes[noteRealError],
-		o.requests, o.repeats, o.late, o.atCap, o.lost, noticed, erased)
+		o.requests, o.repeats, o.atCap, o.late, o.afterLease, o.begunAfterLease, o.pulled, o.pulledAgain,
+		o.lost, noticed, erased)
 }
 
 // outage has the receivers of three tenants in four hang. It counts requests.

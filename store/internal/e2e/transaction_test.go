@@ -271,6 +271,31 @@ func TestOnAServerAnEventThatCommitsAfterItsTenantIsErasedDiesUnsent(t *testing.
 	}
 }
 
+func TestALateCommitForADeletedEndpointBlocksNoKeyOfTheNewOneWithItsID(t *testing.T) {
+	onHosts(t, allHosts, func(t *testing.T, h *host) {
+		acme, late, fresh := h.d.Tenant("acme"), event("acme", "late"), event("acme", "fresh")
+		late.OrderingKey, fresh.OrderingKey, late.SendAt = "order", "order", farOff
+		tx := h.begin()
+		h.place(tx, late)
+
+		replaced := make(chan error, 1)
+		go func() {
+			errDelete := acme.DeleteEndpoint(t.Context(), "shop")
+			_, errCreate := acme.CreateEndpoint(t.Context(), delivery.EndpointSpec{ID: "shop", URL: h.rc.url + "/new", Secret: secret})
+			replaced <- errors.Join(errDelete, errCreate)
+		}()
+		if !h.oneWriter {
+			await(t, "the endpoint is replaced", func() bool { return len(replaced) > 0 })
+		}
+		require.NoError(t, tx.commit())
+		require.NoError(t, <-replaced)
+
+		enqueue(t, h.d, fresh)
+		h.rc.await("fresh")
+		assert.Equal(t, []string{"fresh"}, h.rc.got())
+	})
+}
+
 func TestOnSQLiteErasingATenantWaitsForAnOpenTransactionAndTakesItsEvent(t *testing.T) {
 	onHosts(t, sqliteHosts, func(t *testing.T, h *host) {
 		acme, later := h.d.Tenant("acme"), event("acme", "later")

@@ -30,6 +30,12 @@ type workload struct {
 	StoreErrors float64
 	// Inbox, if set, is the URL to which nodes post their notices.
 	Inbox string
+	// PullEvery, if set, gives one in so many tenants a pull endpoint as well.
+	PullEvery int
+	// Edits has the nodes edit an endpoint before some of the events.
+	Edits bool
+	// Transactions, if set, is the source of a [sql.DB] in whose transactions the nodes enqueue.
+	Transactions string
 }
 
 type payload struct {
@@ -40,6 +46,17 @@ type payload struct {
 func tenantName(tenant int) string { return "tenant-" + strconv.Itoa(tenant) }
 
 func (w *workload) tenant(n int) int { return n % w.Tenants }
+
+// pullEndpoint is the id of a tenant's pull endpoint.
+const pullEndpoint = "pull"
+
+func (w *workload) pulls(tenant int) bool { return w.PullEvery > 0 && tenant%w.PullEvery == 0 }
+
+// edits reports whether endpoint "0" gets n as its description before event n is enqueued.
+// Only one lane of each tenant edits, so the edits have a known order.
+func (w *workload) edits(n int) bool { return w.Edits && n%w.Lanes < w.Tenants && n/w.Lanes%8 == 1 }
+
+func editor(n int) string { return "editor-" + strconv.Itoa(n) }
 
 // limit is the cap on requests in flight to each of a tenant's endpoints.
 func (*workload) limit(tenant int) int { return []int{4, 16, 8, 16}[tenant%4] }
@@ -71,7 +88,7 @@ func (w *workload) random(n, purpose int) *rand.Rand {
 
 func (w *workload) config() delivery.Config {
 	cfg := onLoopback(delivery.Config{
-		Lease: w.Lease, PollInterval: 50 * time.Millisecond,
+		Lease: w.Lease, PollInterval: 50 * time.Millisecond, Retention: delivery.KeepForever,
 		Contracts: map[string]delivery.Contract{strict: strictContract(w.Timeout)},
 		Contract: delivery.Contract{
 			Retry: quickRetries(w.Attempts), Timeout: w.Timeout,
@@ -83,4 +100,24 @@ func (w *workload) config() delivery.Config {
 		cfg.Notify = postTo(w.Inbox)
 	}
 	return cfg
+}
+
+// A variant is how one node's settings differ from the others'.
+type variant string
+
+const (
+	withoutNotify   variant = "without Notify"
+	withoutContract variant = "without a contract"
+	shortRetention  variant = "with a short retention"
+)
+
+func (v variant) apply(cfg *delivery.Config) {
+	switch v {
+	case withoutNotify:
+		cfg.Notify = nil
+	case withoutContract:
+		cfg.Contracts = nil
+	case shortRetention:
+		cfg.Retention = time.Minute
+	}
 }

@@ -22,9 +22,12 @@ func (s *session) Run(st sqlstore.Statement) {
 	}
 }
 
+// Now is the store's clock. Only a test replaces it.
+var Now = time.Now
+
 // ReadClock implements [sqlstore.Session].
 func (s *session) ReadClock(_ string, now *time.Time) {
-	*now = time.Now().Truncate(time.Microsecond).UTC()
+	*now = Now().Truncate(time.Microsecond).UTC()
 }
 
 // SelectMarked implements [sqlstore.Session]. Each step jumps to the next endpoint in the key.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,15 +111,15 @@ func (d *Dispatcher) nextWork(ctx context.Context, unservable int) (more bool, n
 	return false, next.UTC(), err
 }
 
-// Health returns nil if Run is running, has just reached a store that takes writes,
+// Health returns nil if Run is running, has lately reached a store that takes writes,
 // and can serve every endpoint that has work. Otherwise it says what is wrong, and
 // names the endpoints if only some are held up. A receiver that fails is not a fault
 // here, but a network, resolver, proxy or signer of the sender's that fails is.
 // Health does no I/O.
-func (d *Dispatcher) Health() error { return d.engine.Health() }
+func (d *Dispatcher) Health() error { return cmp.Or(d.engine.Health(), d.services.Health()) }
 
-// Ping returns nil if the store answers and would take an event now. It writes
-// nothing. It is the readiness check for a node that enqueues but does not run.
+// Ping returns nil if the store answers and would take an event now. It leaves
+// nothing stored. It is the readiness check for a node that enqueues but does not run.
 func (d *Dispatcher) Ping(ctx context.Context) error {
 	if pinger, ok := d.store.(store.Pinger); ok {
 		return pinger.Ping(ctx)

@@ -105,6 +105,18 @@ func TestHealthSaysWhetherTheLoopIsReachingTheStore(t *testing.T) {
 	})
 }
 
+func TestAnIdleNodeNoticesAStoreThatTakesNoWrites(t *testing.T) {
+	running(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		pass(time.Minute)
+		r.store.fail("WriteRecord")
+		pass(15 * time.Second)
+		assert.ErrorIs(t, r.Health(), errStore)
+		r.store.intercept(nil)
+		pass(time.Second)
+		assert.NoError(t, r.Health())
+	})
+}
+
 func TestAWaitingDispatcherOnlyPollsAndSaysThatItIsRunning(t *testing.T) {
 	long := delivery.Contract{Timeout: time.Hour, Probe: delivery.ProbeRule{MinPause: time.Hour}}
 	for name, c := range map[string]struct {

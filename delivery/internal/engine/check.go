@@ -31,8 +31,7 @@ type sharedState struct {
 	unknownKeys, lostKeys map[string]bool
 }
 
-// check is the part of a poll that reads the shared state. It also asks whether the
-// store takes writes, which a standby would hide until there is work.
+// check is the part of a poll that reads the shared state.
 type check struct {
 	unknownKeys map[string]bool
 
@@ -49,11 +48,6 @@ func (sh *sharedState) checkIfDue(now time.Time) *check {
 }
 
 func (c *check) run(ctx context.Context, cfg *Config) (err error) {
-	if pinger, ok := cfg.Store.(store.Pinger); ok {
-		if err := pinger.Ping(ctx); err != nil {
-			return err
-		}
-	}
 	if c.keys, err = record.StoreKeys.Read(ctx, cfg.Store); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/outage"
@@ -42,6 +43,7 @@ type Services struct {
 	notifier notifier
 	// stepped has a signal when the store's clock has stepped back.
 	stepped chan struct{}
+	beatErr atomic.Pointer[error]
 }
 
 // New returns services that are not running.

@@ -11,12 +11,13 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/outage"
 	"github.com/outhook/outhook/delivery/internal/record"
-	"github.com/outhook/outhook/store"
 )
 
 const (
 	// goneFor is how long a node that stopped without saying so stays listed.
 	goneFor = 15 * time.Minute
+	// retryBeat is how soon a heartbeat that has failed is tried again.
+	retryBeat = time.Second
 	// farewellTime is how long a node that is stopping tries to say so.
 	farewellTime = 2 * time.Second
 )
@@ -26,22 +27,21 @@ func (s *Services) keepBeating(ctx context.Context, status Status) {
 	host, _ := os.Hostname() // a node can do without one
 	node := record.Node{Host: host, Contracts: s.cfg.Contracts, Plans: slices.Sorted(maps.Keys(s.cfg.Wishes.Plans))}
 	name := record.NodePrefix + s.cfg.NodeID
-	s.every(ctx, record.Heartbeat, "the node's heartbeat", func(ctx context.Context) error {
-		_, now, err := s.cfg.stateWishes(ctx, record.Silence)
+	trouble := outage.Log{Logger: s.cfg.Logger, What: "the node's heartbeat"}
+	for {
+		err := s.beat(ctx, name, &node, status)
+		if ctx.Err() != nil {
+			break
+		}
+		s.beatErr.Store(&err)
+		trouble.Report(err)
 		if err != nil {
-			return err
+			outage.Sleep(ctx, retryBeat)
+		} else {
+			outage.Sleep(ctx, record.Heartbeat)
 		}
-		node.SeenAt, node.Lateness, node.Problem = now, status.Lateness(), ""
-		if node.StartedAt.IsZero() {
-			node.StartedAt = now // too soon to say how it is doing
-		} else if problem := status.Health(); problem != nil {
-			node.Problem = fmt.Sprintf("%.2000s", problem)
-		}
-		_, err = bounded(ctx, s.cfg.Store.Record, store.RecordRequest{Name: name, Apply: func(now time.Time, _ store.Record) (store.Record, error) {
-			return store.Record{Name: name, Value: record.Encode(node), ExpiresAt: now.Add(goneFor)}, nil
-		}})
-		return err
-	})
+	}
+	s.beatErr.Store(nil)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
 	defer cancel()
@@ -49,6 +49,32 @@ func (s *Services) keepBeating(ctx context.Context, status Status) {
 	if err = errors.Join(err, record.Named[record.Node](name).Delete(ctx, s.cfg.Store)); err != nil {
 		s.cfg.Logger.WarnContext(ctx, "outhook: the node could not say that it has stopped", "error", err)
 	}
+}
+
+// beat writes the node's record.
+func (s *Services) beat(ctx context.Context, name string, node *record.Node, status Status) error {
+	_, now, err := s.cfg.stateWishes(ctx, record.Silence)
+	if err != nil {
+		return err
+	}
+	node.SeenAt, node.Lateness, node.Problem = now, status.Lateness(), ""
+	if node.StartedAt.IsZero() {
+		node.StartedAt = now // too soon to say how it is doing
+	} else if problem := status.Health(); problem != nil {
+		node.Problem = fmt.Sprintf("%.2000s", problem)
+	}
+	ctx, cancel := context.WithTimeout(ctx, outage.StoreTimeout)
+	defer cancel()
+	return record.Named[record.Node](name).Keep(ctx, s.cfg.Store, *node, goneFor)
+}
+
+// Health returns the error of the latest heartbeat. That is all that an idle node writes,
+// and so its only way to notice a store that takes no writes.
+func (s *Services) Health() error {
+	if err := s.beatErr.Load(); err != nil && *err != nil {
+		return fmt.Errorf("the node cannot write its heartbeat: %w", *err)
+	}
+	return nil
 }
 
 // stateWishes adds this node's wishes to the store's policy, where no other node can

@@ -42,7 +42,7 @@ func BenchmarkSending(b *testing.B) {
 		defer server.Close()
 		server.Client().Transport.(*http.Transport).MaxIdleConnsPerHost = 1024
 		measure(b, a, func() {
-			r := must(http.NewRequest("POST", server.URL+messages+"?with_content=false", strings.NewReader(`{"eventType":"a.b","payload":`+payload+`}`)))
+			r := must(http.NewRequest(http.MethodPost, server.URL+messages+"?with_content=false", strings.NewReader(`{"eventType":"a.b","payload":`+payload+`}`)))
 			r.Header = http.Header{"Authorization": {"Bearer " + key}, "Idempotency-Key": {rand.Text()}}
 			response, err := server.Client().Do(r)
 			if assert.NoError(b, err) {

@@ -206,17 +206,17 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestNoMoreOfABodyIsReadThanCouldBeAccepted(t *testing.T) {
 	a, body := newAPI(memory.New()), new(endless)
 	for _, token := range []string{"", "Bearer ", "Bearer " + key + "x", key} {
-		assert.Equal(t, "authentication_failed", parse(t, a.send(httptest.NewRequest("POST", messages, body), "Authorization", token), http.StatusUnauthorized)["code"])
+		assert.Equal(t, "authentication_failed", parse(t, a.send(httptest.NewRequest(http.MethodPost, messages, body), "Authorization", token), http.StatusUnauthorized)["code"])
 	}
-	declared := httptest.NewRequest("POST", messages, body)
+	declared := httptest.NewRequest(http.MethodPost, messages, body)
 	declared.ContentLength = 1 << 30
 	parse(t, a.send(declared), http.StatusRequestEntityTooLarge)
 	assert.Zero(t, body.read)
-	parse(t, a.send(httptest.NewRequest("POST", messages, body)), http.StatusRequestEntityTooLarge)
+	parse(t, a.send(httptest.NewRequest(http.MethodPost, messages, body)), http.StatusRequestEntityTooLarge)
 	assert.Less(t, body.read, 6<<20)
 
 	cut := io.MultiReader(strings.NewReader(plain), iotest.ErrReader(io.ErrUnexpectedEOF))
-	parse(t, a.send(httptest.NewRequest("POST", messages, cut)), http.StatusUnprocessableEntity)
+	parse(t, a.send(httptest.NewRequest(http.MethodPost, messages, cut)), http.StatusUnprocessableEntity)
 	assert.Empty(t, a.events())
 }
 

@@ -100,8 +100,7 @@ func (r *relay) run(ctx context.Context) error {
 		_, again := errors.AsType[setback](err)
 		switch {
 		case ctx.Err() != nil:
-			r.acknowledge(ctx)
-			return nil
+			pause = maxRelayPause // which the select cuts short
 		case again:
 			r.progress.announce("%v; trying again in %v", err, backoff)
 			pause, backoff = backoff, min(2*backoff, maxRelayPause)
@@ -112,6 +111,8 @@ func (r *relay) run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
+			r.acknowledge(ctx)
+			return nil
 		case <-time.After(pause):
 		}
 	}

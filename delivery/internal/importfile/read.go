@@ -34,7 +34,7 @@ func Read(file io.Reader, ignore []string) iter.Seq2[Row, error] {
 				return
 			}
 		}
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			yield(Row{}, err)
 		}
 	}
@@ -45,7 +45,7 @@ func open(in *lines, names vocabulary) (source, error) {
 	var preamble []line
 	for len(preamble) < maxPreamble {
 		l, err := in.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
@@ -99,10 +99,7 @@ func (j jsonLines) next() (Row, error) {
 			return Row{Line: l.number, Err: errNotUTF8}, nil
 		default:
 			cells, err := j.cellsOf(text)
-			if err != nil {
-				return Row{Line: l.number, Err: err}, nil
-			}
-			return rowOf(l.number, cells), nil
+			return rowOf(l.number, cells, err), nil
 		}
 	}
 }

@@ -122,11 +122,12 @@ type cell struct {
 	value value
 }
 
-func rowOf(line int, cells []cell) Row {
+// rowOf reads a row's cells, or refuses it with the error from splitting it into cells.
+func rowOf(line int, cells []cell, errSplit error) Row {
 	d := draft{Row: Row{Line: line}}
 	errRead := d.read(cells)
 	d.Tenant, d.ID = cmp.Or(d.appUID, d.appID), cmp.Or(d.ID, d.UID)
-	d.Err = cmp.Or(errRead, d.settleSwitch(), d.checkHeaders())
+	d.Err = cmp.Or(errSplit, errRead, d.settleSwitch(), d.checkHeaders())
 	return d.Row
 }
 

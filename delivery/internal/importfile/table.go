@@ -97,10 +97,7 @@ func (t *table) next() (Row, error) {
 			continue
 		}
 		cells, err := t.cellsOf(texts)
-		if err != nil {
-			return Row{Line: t.taken[0].number, Err: err}, nil
-		}
-		return rowOf(t.taken[0].number, cells), nil
+		return rowOf(t.taken[0].number, cells, err), nil
 	}
 }
 

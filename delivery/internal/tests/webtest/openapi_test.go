@@ -96,6 +96,9 @@ func TestRealResponsesOfEveryOperationFitTheDocument(t *testing.T) {
 		{"GET", "/v1/events", "?type=*", ""},
 		{"GET", "/v1/events/{id}", "", ""},
 		{"GET", "/v1/stats", "", ""},
+		{"POST", "/v1/webhooks", "", `{"pull":true}`},
+		{"GET", "/v1/changes", "?limit=50", ""},
+		{"GET", "/v1/usage", "?since=2001-01-01", ""},
 		{"GET", "/v1/openapi.json", "", ""},
 		{"PATCH", "/v1/webhooks/{id}", "", `{"active":false}`},
 		{"DELETE", "/v1/webhooks/{id}", "", ""},
@@ -115,6 +118,7 @@ func TestRealResponsesOfEveryOperationFitTheDocument(t *testing.T) {
 			}
 		}
 	}
+	delete(untried.Paths, "/api/v1/app/{tenant}/poller/{id}/consumer/{consumer}") // it has a test of its own
 	for path, item := range untried.Paths {
 		delete(item, "parameters")
 		assert.Empty(t, item, "%s has operations that were not tried", path)
@@ -123,6 +127,21 @@ func TestRealResponsesOfEveryOperationFitTheDocument(t *testing.T) {
 	rec := rig.Do(h, rig.Owner, "POST", "/v1/webhooks", "{}")
 	assert.Equal(t, http.StatusBadRequest, rec.Code)
 	assert.Empty(t, responseFaults(v, httptest.NewRequest(http.MethodPost, "/v1/webhooks", nil), rec, rec.Body.Bytes()))
+}
+
+func TestRealAnswersOfThePollerFitTheDocument(t *testing.T) {
+	r, h := newAPI(t)
+	v, _ := newValidator(t, h)
+	e, err := r.Acme.CreateEndpoint(t.Context(), delivery.EndpointSpec{Pull: true})
+	require.NoError(t, err)
+	r.Enqueue(delivery.Event{Type: "bytes", Body: []byte{0xff}, ContentType: "image/png", Labels: map[string]string{"channel": "a", "tag": "b"}})
+
+	req := httptest.NewRequest(http.MethodGet, "/api/v1/app/acme/poller/"+e.ID+"/consumer/main?limit=5", nil)
+	for token, holds := range map[string]string{e.Secret.Reveal(): "bodyBase64", "wrong": "authentication_failed"} {
+		rec := rig.Do(h, "Bearer "+token, http.MethodGet, req.RequestURI, "")
+		assert.Contains(t, rec.Body.String(), holds)
+		assert.Empty(t, responseFaults(v, req, rec, rec.Body.Bytes()))
+	}
 }
 
 func responseFaults(v validator.Validator, req *http.Request, rec *httptest.ResponseRecorder, body []byte) (texts []string) {

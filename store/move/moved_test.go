@@ -39,7 +39,11 @@ func enqueueTx(t *testing.T, at move.Location, d *delivery.Dispatcher) error {
 		defer func() { assert.NoError(t, conn.Close(ctx)) }()
 		return errorOf(d.EnqueueTx(ctx, s.Tx(must(conn.Begin(ctx))), e))
 	case *mysql.Store:
-		pool, appender = mysqltest.Pool(t, at.URL), s.Tx
+		var parameters []string
+		if mysqltest.OnVitess() {
+			parameters = []string{"transaction_mode='twopc'", "transaction_isolation='READ-COMMITTED'"}
+		}
+		pool, appender = mysqltest.Pool(t, at.URL, parameters...), s.Tx
 	case *sqlite.Store:
 		pool, appender = must(sql.Open("sqlite", pathOf(at))), s.Tx
 		defer func() { assert.NoError(t, pool.Close()) }()

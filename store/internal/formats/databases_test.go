@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -73,11 +74,24 @@ func restore(t testing.TB, name string) database {
 }
 
 func (db database) load(t testing.TB, name string) {
-	if db.kind() == "sqlite" {
+	switch db.kind() {
+	case "sqlite":
 		require.NoError(t, os.WriteFile(string(db), read(t, name), 0o600))
-	} else {
+	case "mysql":
+		db.exec(t, withColumnLists(string(read(t, name))))
+	default:
 		db.exec(t, string(read(t, name)))
 	}
+}
+
+// withColumnLists names the columns in each INSERT of a MySQL dump, as Vitess requires.
+func withColumnLists(dump string) string {
+	for _, table := range regexp.MustCompile(`(?s)CREATE TABLE (\S+) (.*?);`).FindAllStringSubmatch(dump, -1) {
+		columns := regexp.MustCompile("(?m)^  `\\w+`").FindAllString(table[2], -1)
+		insert := "INSERT INTO " + table[1]
+		dump = strings.ReplaceAll(dump, insert, insert+" ("+strings.Join(columns, ",")+")")
+	}
+	return dump
 }
 
 var (

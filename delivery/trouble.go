@@ -54,7 +54,7 @@ const (
 // Trouble is one kind of trouble of one tenant.
 type Trouble struct {
 	Kind TroubleKind
-	// Since is zero if it is not known.
+	// Since is when it began at the worst endpoint, or zero if that is not known.
 	Since time.Time
 	// Endpoints counts those that have it, of which EndpointID is the worst. A suspension has none.
 	Endpoints  int
@@ -137,27 +137,31 @@ type survey struct {
 	d    *Dispatcher
 	only *string
 	// now is the store's.
-	now     time.Time
-	nodes   []Node
+	now   time.Time
+	nodes []Node
+	// found has each tenant's troubles, one for each endpoint.
 	found   map[string][]Trouble
 	partial bool
 }
 
 func (s *survey) covers(tenant string) bool { return s.only == nil || *s.only == tenant }
 
-// add merges the trouble of one endpoint into its tenant's of that kind.
-func (s *survey) add(tenant string, t Trouble) {
-	i := slices.IndexFunc(s.found[tenant], func(known Trouble) bool { return known.Kind == t.Kind })
-	if i < 0 {
-		s.found[tenant] = append(s.found[tenant], t)
-		return
+func (s *survey) add(tenant string, t Trouble) { s.found[tenant] = append(s.found[tenant], t) }
+
+// byKind merges the troubles of a tenant's endpoints into the worst of each kind.
+func byKind(troubles []Trouble) (merged []Trouble) {
+	slices.SortStableFunc(troubles, compareTroubles)
+	for i, t := range troubles {
+		if i == 0 || t.Kind != troubles[i-1].Kind {
+			merged = append(merged, t)
+			continue
+		}
+		worst := &merged[len(merged)-1]
+		worst.Endpoints += t.Endpoints
+		worst.Failures += t.Failures
+		worst.Attempts += t.Attempts
 	}
-	known := s.found[tenant][i]
-	merged := slices.MinFunc([]Trouble{known, t}, compareTroubles)
-	merged.Endpoints = known.Endpoints + t.Endpoints
-	merged.Failures = known.Failures + t.Failures
-	merged.Attempts = known.Attempts + t.Attempts
-	s.found[tenant][i] = merged
+	return merged
 }
 
 // compareTroubles puts the worse first.
@@ -344,8 +348,7 @@ func (s *survey) unsendable(plan, contract string) Trouble {
 func (s *survey) worst(limit int) []TroubledTenant {
 	tenants := make([]TroubledTenant, 0, len(s.found))
 	for id, troubles := range s.found {
-		slices.SortFunc(troubles, compareTroubles)
-		tenants = append(tenants, TroubledTenant{ID: id, Troubles: troubles})
+		tenants = append(tenants, TroubledTenant{ID: id, Troubles: byKind(troubles)})
 	}
 	worse := func(a, b TroubledTenant) int {
 		return cmp.Or(compareTroubles(a.Troubles[0], b.Troubles[0]), cmp.Compare(a.ID, b.ID))

@@ -214,7 +214,7 @@ func TestATenantsIDStaysTextInASpreadsheet(t *testing.T) {
 	} {
 		assert.Equal(t, "'"+id, asCellText(id))
 	}
-	for _, id := range []string{"", "acme", "cus_123", "t1", "org-42", "3m", "market1", "truely", "émile", "株式会社", "550e8400-e29b-41d4-a716-446655440000"} {
+	for _, id := range []string{"", "acme", "cus_123", "t1", "org-42", "3m", "market1", "truest", "émile", "株式会社", "550e8400-e29b-41d4-a716-446655440000"} {
 		assert.Equal(t, id, asCellText(id))
 	}
 }

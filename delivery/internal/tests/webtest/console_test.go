@@ -45,7 +45,7 @@ func TestInTheExampleAnOperatorFindsAnOrderSeesWhyItFailedAndRecoversItsEndpoint
 	b.reloadUntil("Disabled: 12 consecutive failures")
 	b.follow("Pause") // so that it does not fail again at once
 	b.follow("Enable endpoint")
-	b.follow("Recover")
+	b.submit("Recover")
 	assert.Regexp(t, `\d+ failed deliver(y is|ies are) queued again`, b.text("[role=status]"))
 }
 

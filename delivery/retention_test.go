@@ -164,6 +164,24 @@ func TestADeliveryThatWaitsForItsEndpointExpiresWithANoticeAndCanBeRecovered(t *
 	}
 }
 
+func TestAShorterRetentionExpiresNothingForSevenDays(t *testing.T) {
+	long := delivery.Config{Retention: 365 * day, Plans: map[string]delivery.Plan{"short": {Retention: day}}}
+	for plan, shortened := range map[string]delivery.Config{"": {Retention: day}, "short": long} {
+		stopped(t, long, func(t *testing.T, r *rig) {
+			r.createPull()
+			r.sendIDs("e")
+			r.kept(long)
+			pass(40 * day)
+			require.NoError(t, r.acme.SetPlan(r.ctx, plan))
+			r.kept(shortened)
+			r.expect("e", delivery.StatusPending, 0, "")
+			pass(7 * day)
+			r.kept(shortened)
+			r.expect("e", delivery.StatusDead, 0, "expired")
+		})
+	}
+}
+
 func TestAnIdleNodeDoesNotKeepRereadingScheduledEvents(t *testing.T) {
 	stopped(t, delivery.Config{Retention: time.Hour, PollInterval: time.Hour}, func(t *testing.T, r *rig) {
 		r.create(delivery.EndpointSpec{})

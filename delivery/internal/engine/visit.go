@@ -79,7 +79,7 @@ func (v *visit) chooseRules(sender Sender, policy *record.Policy) (lacking error
 	if errTenant != nil {
 		errTenant = errTenantRecord
 	}
-	v.Expiry = policy.Expiry(v.Now, tenant.Plan)
+	v.Expiry = policy.Expiry(v.Now, tenant)
 	v.Rules, lacking = sender.Rules(v.Record.Setup.Contract, tenant.Plan)
 	if _, closed := queue.Closed(&v.View.Endpoint, v.View.Settings); closed {
 		return nil

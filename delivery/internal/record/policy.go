@@ -132,13 +132,18 @@ func (p *Policy) StoreRetention(now time.Time) Retention {
 
 // TrailAge is how long the audit trail is kept, or zero for ever.
 func (p *Policy) TrailAge(now time.Time) time.Duration {
-	age := cmp.Or(p.Trail.Age, DefaultTrailAge)
-	for _, f := range p.Trail.Former {
+	return cmp.Or(p.Trail.longest(now), DefaultTrailAge) % Forever
+}
+
+// longest is the age that applies to what has been stored for longer than the Grace.
+func (r Retention) longest(now time.Time) time.Duration {
+	age := r.Age
+	for _, f := range r.Former {
 		if now.Sub(f.At) < Grace {
 			age = max(age, f.Age)
 		}
 	}
-	return age % Forever
+	return age
 }
 
 // TenantRetention is the retention of a tenant's plan, which counts the plans that
@@ -159,9 +164,9 @@ func (p *Policy) planRetention(plan string) Retention {
 	return r
 }
 
-// Expiry is how long a delivery of a tenant on this plan waits for its endpoint.
-func (p *Policy) Expiry(now time.Time, plan string) time.Duration {
-	return max(DefaultRetention, min(p.StoreRetention(now).Age, p.planRetention(plan).Age))
+// Expiry is how long a tenant's delivery waits for its endpoint.
+func (p *Policy) Expiry(now time.Time, t Tenant) time.Duration {
+	return max(DefaultRetention, min(p.StoreRetention(now).longest(now), p.TenantRetention(t).longest(now)))
 }
 
 // Until is when an event may be removed. Age is not Forever.

@@ -65,6 +65,24 @@ func TestAnOutageOfTheSendersNetworkSpendsNothingAndEndsByItself(t *testing.T) {
 	}
 }
 
+func TestANodeThatStartsDuringAnOutageCountsTheHostsThatFellSilentJustBefore(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.hosts(3)
+		r.answer(respond(nil, &net.DNSError{Err: "server misbehaving", IsTemporary: true}))
+		r.send(delivery.Event{EndpointID: "0"})
+		for range 100 {
+			must(r.RunOnce(r.ctx))
+			pass(time.Minute)
+			r.send(delivery.Event{})
+		}
+		failures := each(must(r.acme.Endpoints(r.ctx, delivery.PageQuery{})).Items, func(e delivery.Endpoint) int { return e.ConsecutiveFailures })
+		assert.Equal(t, []int{1, 0, 0}, failures)
+
+		r.answer(status(200))
+		assert.Equal(t, 301, must(r.RunOnce(r.ctx)).Succeeded)
+	})
+}
+
 func TestEndpointsThatAreReallyDeadAreStillDisabledOnTime(t *testing.T) {
 	for name, c := range map[string]struct {
 		hosts, dead int

@@ -96,6 +96,13 @@ func TestRunOnceCutsTimeoutsToItsDeadlineAndBlamesNoEndpointForThat(t *testing.T
 		r.expect("quick", delivery.StatusSucceeded, 1, "")
 		r.expect("slow", delivery.StatusPending, 1, "within 8s")
 		assert.Zero(t, r.endpoint().ConsecutiveFailures)
+
+		r.answer(hang())
+		r.update(delivery.EndpointUpdate{OAuth2: &delivery.OAuth2{TokenURL: "https://login.example", ClientID: "id", ClientSecret: "hush"}})
+		pass(time.Minute)
+		must(within(10 * time.Second))
+		r.expect("slow", delivery.StatusPending, 2, "fetching an OAuth token")
+		assert.Zero(t, r.endpoint().ConsecutiveFailures)
 	})
 }
 

@@ -173,7 +173,8 @@ func (w *workers) send(j *Job) queue.Result {
 	}
 	timeout := min(j.Rules.Timeout, leased, left)
 	r := w.sender.Send(w.ctx, j, timeout)
-	if timeout < j.Rules.Timeout && r.Outcome == queue.Attempted && r.Cause == store.CauseTimeout {
+	ranOut := r.Status == 0 && time.Since(now) >= timeout
+	if timeout < j.Rules.Timeout && ranOut && r.Outcome == queue.Attempted {
 		r.Outcome = queue.Excused
 	}
 	return r

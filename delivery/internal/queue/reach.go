@@ -14,6 +14,9 @@ const (
 	// lastChance is how long a host's silence may keep a delivery from its last attempt,
 	// while no other host shows whose fault it is.
 	lastChance = 5 * time.Minute
+	// unseenOutage is how long an outage may have lasted when a node begins, as each RunOnce
+	// does. Until a host answers, those that fell silent within it count as witnesses.
+	unseenOutage = 6 * time.Hour
 )
 
 // Reach is what one node knows about its own way out. A failure without an answer may
@@ -21,7 +24,7 @@ const (
 // takes it for its own once several hosts that were well have fallen silent, and none
 // has answered since. Make one with [NewReach].
 type Reach struct {
-	// answeredAt is when a receiver last answered, or when the node began.
+	// answeredAt is when a receiver last answered, or unseenOutage before the node began.
 	answeredAt time.Time
 	// answered holds the last two hosts that did.
 	answered [2]string
@@ -39,7 +42,7 @@ type silence struct {
 
 // NewReach returns the reach of a node that begins now.
 func NewReach(now time.Time) *Reach {
-	return &Reach{answeredAt: now, forgotAt: now, unproven: map[string]silence{}, proven: map[string]silence{}}
+	return &Reach{answeredAt: now.Add(-unseenOutage), forgotAt: now, unproven: map[string]silence{}, proven: map[string]silence{}}
 }
 
 // Answered notes that a host has answered. One that needs no name says nothing about

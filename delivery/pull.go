@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/httpsend"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/record"
-	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 )
 
@@ -76,7 +76,7 @@ func (t *Tenant) CheckPullToken(ctx context.Context, endpointID, token string) e
 // Pull returns the oldest messages of a pull endpoint that are due, in order, and the same
 // ones again until they are acknowledged. One that has been due for 30 days, or for the
 // retention if that is longer, dies as expired. A paused endpoint has none, and one that
-// takes no deliveries gives [ErrDisabled].
+// takes no deliveries gives [ErrDisabled]. A message that its contract cannot wrap or sign dies.
 func (t *Tenant) Pull(ctx context.Context, r PullRequest) (PullResult, error) {
 	id, errID := t.lookup("endpoint", r.EndpointID)
 	limit, errLimit := cleanLimit(r.Limit)
@@ -237,18 +237,20 @@ func (p *pull) message(ctx context.Context, d *store.Delivery, event *store.Even
 		number: d.Attempts + 1, dueAt: d.DueAt, storeNow: p.now,
 	}
 	req, c, err := p.t.d.sender.build(o, time.Now())
-	switch {
-	case errors.Is(err, ErrSkip):
-		return PulledMessage{}, queue.Receipt{Ending: queue.Ending{Cause: CauseSkipped, Reason: o.sent(&exchange{}).errorText(err)}, Cancelled: true}, nil
-	case classOf(err) == retrypolicy.Fatal:
-		return PulledMessage{}, queue.Receipt{Ending: queue.Ending{Cause: CauseSender, Reason: o.sent(&exchange{}).errorText(err)}}, nil
-	case err == nil:
+	if err == nil {
 		err = c.sign(ctx, req, p.endpoint, p.now)
 	}
-	if err != nil {
-		return PulledMessage{}, ended, errors.New(o.sent(&exchange{}).errorText(err))
+	if err == nil {
+		return PulledMessage{Message: req.Message, Body: req.Body, Header: req.Header}, ended, nil
 	}
-	return PulledMessage{Message: req.Message, Body: req.Body, Header: req.Header}, ended, nil
+	reason := o.sent(&exchange{}).errorText(err)
+	switch {
+	case httpsend.IsSenderFault(err):
+		return PulledMessage{}, ended, errors.New(reason)
+	case errors.Is(err, ErrSkip):
+		return PulledMessage{}, queue.Receipt{Ending: queue.Ending{Cause: CauseSkipped, Reason: reason}, Cancelled: true}, nil
+	}
+	return PulledMessage{}, queue.Receipt{Ending: queue.Ending{Cause: CauseSender, Reason: reason}}, nil
 }
 
 // ack encodes the marks of some deliveries: for each, the step from the Seq before, and its sum.

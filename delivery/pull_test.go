@@ -140,6 +140,26 @@ func TestAnEnvelopeCanSkipADeliveryWhetherItIsSentOrPulled(t *testing.T) {
 	}
 }
 
+func TestAMessageThatCannotBeSignedDiesAndHoldsUpNoPull(t *testing.T) {
+	signer := signing.HMAC{Header: "X-Signature", Content: "{body.n}"}
+	stopped(t, delivery.Config{Contract: delivery.Contract{Envelope: delivery.NoEnvelope(), Signers: []signing.Signer{signer}}}, func(t *testing.T, r *rig) {
+		r.createPull()
+		r.send(delivery.Event{ID: "lacking", Data: map[string]int{}})
+		r.send(delivery.Event{ID: "whole", Data: map[string]int{"n": 1}})
+		ids, _ := r.pull("", 0)
+		assert.Equal(t, []string{"whole"}, ids)
+		r.expect("lacking", delivery.StatusDead, 0, "missing body field")
+	})
+}
+
+func TestEnablingAPullEndpointKeepsWhenItWasPulled(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.createPull()
+		r.pull("", 0)
+		assert.Equal(t, r.began.UTC(), r.update(delivery.EndpointUpdate{Active: new(true)}).PulledAt)
+	})
+}
+
 func FuzzAnAckIsRefusedOrFinishesNothingThatWasNotPulled(f *testing.F) {
 	f.Add([]byte{})
 	f.Add([]byte{2, 1, 2, 3})

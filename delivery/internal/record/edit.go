@@ -36,7 +36,9 @@ func (e *Edit) ChangePace(change func(*Pace)) {
 // ResetFailures clears the failure counts, the probing and any hold.
 func (e *Edit) ResetFailures() {
 	e.Failures = 0
-	e.ChangePace(func(p *Pace) { *p = Pace{RateAt: p.RateAt, DisabledAt: p.DisabledAt, LastStatus: p.LastStatus} })
+	e.ChangePace(func(p *Pace) {
+		*p = Pace{RateAt: p.RateAt, DisabledAt: p.DisabledAt, LastStatus: p.LastStatus, PulledAt: p.PulledAt}
+	})
 	e.SetSwitch(e.Switch())
 }
 

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,27 +52,31 @@ func (t *Tenant) UnblockEndpoint(ctx context.Context, id string) error {
 	if t.isCustomer() {
 		return fmt.Errorf("a customer cannot unblock what is %w", ErrBlocked)
 	}
-	_, errEdit := t.edit(ctx, id, endpointEdit{kind: ChangeUnblocked, apply: func(e *record.Edit) error {
+	blocks, err := record.BlocksOf(t.id).Read(ctx, t.d.store)
+	if err != nil {
+		return err
+	}
+	leftURLs := blocks.URLs[id] != nil
+	_, err = t.edit(ctx, id, endpointEdit{kind: ChangeUnblocked, always: leftURLs, apply: func(e *record.Edit) error {
 		if setup := &e.Record.Setup; e.DisabledCause == CauseBlocked {
 			e.SetSwitch(setup.Beneath)
 			setup.Beneath = record.Switch{}
 		}
 		return nil
 	}})
-	blocks, err := record.BlocksOf(t.id).Read(ctx, t.d.store)
-	if err != nil || blocks.URLs[id] == nil || errEdit != nil && !errors.Is(errEdit, ErrNotFound) {
-		return cmp.Or(errEdit, err)
+	if leftURLs && errors.Is(err, ErrNotFound) {
+		err = t.changeSettings(ctx, func(time.Time, *store.Settings, *record.Tenant) []store.TrailEntry {
+			return t.trail(ChangeUnblocked, id)
+		})
+	}
+	if err != nil || !leftURLs {
+		return err
 	}
 	_, err = record.BlocksOf(t.id).Edit(ctx, t.d.store, func(_ time.Time, blocks *record.Blocks) error {
 		delete(blocks.URLs, id)
 		return nil
 	})
-	if err != nil || errEdit == nil {
-		return err
-	}
-	return t.changeSettings(ctx, func(time.Time, *store.Settings, *record.Tenant) []store.TrailEntry {
-		return t.trail(ChangeUnblocked, id)
-	})
+	return err
 }
 
 func errBlocked(e *store.Endpoint) error {

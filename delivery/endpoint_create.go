@@ -110,7 +110,7 @@ func (t *Tenant) fill(slot store.Slot, e record.Edit, spec EndpointSpec) (store.
 // checkSameSpec refuses a creation whose id is taken by a different endpoint.
 func checkSameSpec(old *record.Endpoint, e record.Edit, spec EndpointSpec) error {
 	if spec.Secret == "" || old.HasSecret(e.Record.Credentials.Secret) {
-		e.Record.Credentials.Secret = old.Credentials.Secret
+		e.Record.Credentials.Secret, e.Record.Credentials.Retiring = old.Credentials.Secret, old.Credentials.Retiring
 	}
 	e.Record.Setup.Unverified, e.Record.Setup.Beneath = old.Setup.Unverified, old.Setup.Beneath
 	for _, f := range changedFields(fieldsOf(&record.Edit{Record: *old}), fieldsOf(&e)) {

@@ -228,9 +228,17 @@ func (t *Tenant) RotateSecret(ctx context.Context, r RotateRequest) (Endpoint, e
 }
 
 // RevealEndpoint is [Tenant.Endpoint] for a caller that is about to show the secret to a
-// person. It first records that in the audit trail.
+// person. It first records that in the audit trail. With [Tenant.Once], only a call by the
+// same actor, for an endpoint that has not changed since, is a repeat.
 func (t *Tenant) RevealEndpoint(ctx context.Context, id string) (Endpoint, error) {
-	return t.edit(ctx, id, endpointEdit{kind: ChangeSecretShown, once: "reveal", always: true, apply: func(*record.Edit) error { return nil }})
+	return t.edit(ctx, id, endpointEdit{apply: func(e *record.Edit) error {
+		setup := &e.Record.Setup
+		if key := t.callKey(fmt.Sprint("reveal ", setup.Version, " ", t.actor)); !setup.Calls.Has(key) {
+			setup.Calls = setup.Calls.With(record.Call{Key: key})
+			e.Trail = t.trail(ChangeSecretShown, e.ID)
+		}
+		return nil
+	}})
 }
 
 // spellingsOf maps the canonical form of each name to the name, where they differ.

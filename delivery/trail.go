@@ -170,7 +170,7 @@ func fieldsOf(e *record.Edit) []field {
 	return []field{
 		{"URL", origin(c.URL), c.URL},
 		{name: "Pull", shown: valueText(setup.Pull)},
-		{name: "Secret", secret: c.Secret},
+		{name: "Secret", secret: c.Secret + valueText(c.Retiring)},
 		{name: "Contract", shown: setup.Contract},
 		{name: "EventTypes", shown: valueText(slices.Sorted(slices.Values(setup.EventTypes)))},
 		{name: "Filter", shown: valueText(filter)},
@@ -190,8 +190,12 @@ func fieldsOf(e *record.Edit) []field {
 	}
 }
 
+type setting interface {
+	bool | int | float64 | []string | map[string]string | map[string][]string | []record.Retiring | record.OAuth2 | record.TLS
+}
+
 // valueText is a value's JSON, or empty if it is not set.
-func valueText[T bool | int | float64 | []string | map[string]string | map[string][]string | record.OAuth2 | record.TLS](v T) string {
+func valueText[T setting](v T) string {
 	data, _ := json.Marshal(v) // these types always encode
 	if text := string(data); text != "{}" && !reflect.ValueOf(v).IsZero() {
 		return text

@@ -71,6 +71,45 @@ func TestEveryChangeLeavesOneRecordWithItsActorAndARepeatNone(t *testing.T) {
 	})
 }
 
+func (r *rig) lastChange() delivery.Change {
+	return must(r.acme.Changes(r.ctx, delivery.ChangeQuery{})).Items[0]
+}
+
+func TestEndingAnOverlapIsOnRecord(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		rotated := must(r.acme.RotateSecret(r.ctx, delivery.RotateRequest{EndpointID: "main"}))
+		r.create(delivery.EndpointSpec{Secret: rotated.Secret})
+		r.update(delivery.EndpointUpdate{Secret: &rotated.Secret})
+		assert.Equal(t, delivery.ChangeUpdated, r.lastChange().Kind)
+		assert.Equal(t, []delivery.FieldChange{{Name: "Secret", Secret: true}}, r.lastChange().Fields)
+	})
+}
+
+func TestAKeyThatShowedASecretHidesNoOtherShowing(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		for _, actor := range []string{"ana", "bo"} {
+			must(r.acme.As(actor).Once("key").RevealEndpoint(r.ctx, "main"))
+			assert.Equal(t, actor, r.lastChange().Actor)
+		}
+		must(r.acme.RotateSecret(r.ctx, delivery.RotateRequest{EndpointID: "main"}))
+		must(r.acme.As("bo").Once("key").RevealEndpoint(r.ctx, "main"))
+		assert.Equal(t, delivery.ChangeSecretShown, r.lastChange().Kind)
+	})
+}
+
+func TestUnblockingAURLIsOnRecordAlsoIfAnotherEndpointHasTakenTheID(t *testing.T) {
+	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		require.NoError(t, r.acme.BlockEndpoint(r.ctx, "main", "abuse"))
+		require.NoError(t, r.acme.WithLimits(delivery.Limits{}).DeleteEndpoint(r.ctx, "main"))
+		r.create(delivery.EndpointSpec{URL: "https://elsewhere.example"})
+		require.NoError(t, r.acme.UnblockEndpoint(r.ctx, "main"))
+		assert.Equal(t, delivery.ChangeUnblocked, r.lastChange().Kind)
+	})
+}
+
 func TestARecordSaysWhatChangedAndHoldsNoSecret(t *testing.T) {
 	stopped(t, delivery.Config{}, func(t *testing.T, r *rig) {
 		made := r.create(delivery.EndpointSpec{URL: "https://user:hush@acme.example/hush?key=hush", Headers: map[string]string{"X-Key": "hush"}})

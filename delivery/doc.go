@@ -5,5 +5,5 @@
 // an event with one delivery for each matching endpoint, [Dispatcher.Run] sends
 // what is due, and [Dispatcher.Tenant] manages one customer's endpoints and
 // history. Once Enqueue has returned nil, each delivery ends as succeeded, as
-// dead with a reason, or as cancelled by the application.
+// dead with a reason, or as cancelled by the application or its envelope.
 package delivery

@@ -168,7 +168,10 @@ func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
 		PulledAt: pace.PulledAt, SigningID: r.SigningID,
 	}
 	if !out.Active && e.DisabledCause != CauseOwner {
-		out.DisabledAt, out.DisabledStatus = pace.DisabledAt, pace.LastStatus
+		out.DisabledAt = pace.DisabledAt
+	}
+	if e.DisabledCause == CauseStatus {
+		out.DisabledStatus = pace.LastStatus
 	}
 	for _, old := range credentials.Retiring {
 		out.OldSecretsUntil = queue.Later(out.OldSecretsUntil, old.Until)

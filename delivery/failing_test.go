@@ -248,3 +248,15 @@ func TestAPausedEndpointQueuesAndSpendsNothing(t *testing.T) {
 		r.expect("queued", delivery.StatusSucceeded, 1, "")
 	})
 }
+
+func TestAStatusThatOnceDisabledAnEndpointIsNotGivenForALaterCause(t *testing.T) {
+	running(t, delivery.Config{Contract: delivery.Contract{Disable: delivery.DisableRule{Statuses: []int{410}}}}, func(t *testing.T, r *rig) {
+		r.create(delivery.EndpointSpec{})
+		r.answer(status(410))
+		r.sendIDs("e")
+		pass(0)
+		assert.Equal(t, 410, r.endpoint().DisabledStatus)
+		require.NoError(t, r.acme.BlockEndpoint(r.ctx, "main", "abuse"))
+		assert.Zero(t, r.endpoint().DisabledStatus)
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
@@ -50,7 +49,10 @@ func (d *Dispatcher) findEvents(ctx context.Context, l listing, sq store.FindQue
 	// A store searches by one of the three.
 	switch {
 	case id != "":
-		sq.IDs = slices.Compact([]string{id, idOfHeader(id)})
+		sq.IDs = []string{id}
+		if meant := idOfHeader(id); meant != id && checkWord("ID", meant) == nil {
+			sq.IDs = append(sq.IDs, meant)
+		}
 	case q.IdempotencyKey != "":
 		sq.IdempotencyKey = q.IdempotencyKey
 	case len(labels) > 0:

@@ -191,6 +191,7 @@ func TestNoTwoEventsShareAWebhookIDAndEachIsFoundByItsOwn(t *testing.T) {
 			assert.Contains(t, r.findAll(r.finder(r.Dispatcher, nil), delivery.EventQuery{ID: header}), "acme/"+a.EventID)
 		}
 		assert.Len(t, headers, len(ids))
+		assert.Empty(t, must(r.FindEvents(r.ctx, delivery.EventQuery{ID: "%00%C3%A9"})).Items)
 		assert.Equal(t, []string{"café", "100%", "a%41"}, []string{headers["caf%C3%A9"], headers["100%"], headers["a%41"]})
 	})
 }

@@ -150,6 +150,11 @@ func (s *testStore) Prune(ctx context.Context, req store.PruneRequest) (store.Pr
 	return through(ctx, s, "Prune", s.Store.Prune, req)
 }
 
+func (s *testStore) FindEvents(ctx context.Context, q store.FindQuery) ([]store.Event, error) {
+	s.check(strings.Join(q.IDs, " "))
+	return s.Store.FindEvents(ctx, q)
+}
+
 func (s *testStore) checkDeliveries(deliveries []store.Delivery) {
 	for _, d := range deliveries {
 		s.check(d.LastError, d.DueAt, d.UpdatedAt)

@@ -98,8 +98,9 @@ type Limits struct {
 // WithLimits returns the tenant with l applied to the endpoints that it creates
 // and updates, for acting on a customer's behalf. A cap or a rate that the
 // application set on an endpoint can then be lowered but not raised, and an
-// endpoint that it blocked cannot be tested. Its changes are marked as a customer's. It grants and denies
-// nothing else: which methods a customer reaches is up to the caller.
+// endpoint that it blocked cannot be tested or unblocked, nor its URL used again.
+// Its changes are marked as a customer's, and [Tenant.Changes] shows it less. It
+// grants and denies nothing else: which methods a customer reaches is up to the caller.
 func (t *Tenant) WithLimits(l Limits) *Tenant {
 	limited := *t
 	limited.limits = &l

@@ -19,7 +19,7 @@ const (
 	maxHeaderBytes   = 16 << 10
 	maxMetadataBytes = 16 << 10
 	maxSecretBytes   = 1 << 10
-	maxOwnURLBytes   = 8 << 10
+	maxOwnURLBytes   = 4 << 10
 	maxTextBytes     = 1 << 10
 	maxEventTypes    = 1000
 	maxPage          = 1000

@@ -11,12 +11,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/google/uuid"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/httpsend"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
@@ -74,7 +73,7 @@ type Config struct {
 	// AllowNetworks accepts addresses in these networks, public or not.
 	AllowNetworks []netip.Prefix
 
-	// EncryptionKeys encrypt endpoints' secrets, URLs and header values at
+	// EncryptionKeys encrypt endpoints' secrets, URLs, headers and credentials at
 	// rest. The first encrypts and all decrypt. Each is random text of at
 	// least 32 characters. See [Dispatcher.Reencrypt].
 	EncryptionKeys []signing.Secret

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/store"
 )
 

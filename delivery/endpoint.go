@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
 	"github.com/outhook/outhook/store"
 )
@@ -124,10 +123,6 @@ type Endpoint struct {
 	// ConsecutiveFailures counts failed attempts since FailingSince.
 	ConsecutiveFailures int
 	FailingSince        time.Time
-	// RecentFailures of RecentAttempts have failed since RecentSince, with older ones counting
-	// for less. All three are zero if none has failed lately.
-	RecentFailures, RecentAttempts int
-	RecentSince                    time.Time
 	// PulledAt is when a pull endpoint was last polled, to within a minute.
 	PulledAt time.Time
 	// HeldUntil is when the latest Retry-After or pause between probes ends.
@@ -153,7 +148,7 @@ type Endpoint struct {
 
 func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
 	r, pace := d.endpoints.Read(e), record.PaceOf(e)
-	setup, credentials, recent := &r.Setup, &r.Credentials, queue.RecentAt(pace.Recent, time.Now())
+	setup, credentials := &r.Setup, &r.Credentials
 	out := Endpoint{
 		Tenant: e.Tenant, ID: e.ID, Pull: setup.Pull, CreatedAt: e.CreatedAt.UTC(), Version: setup.Version,
 		URL: credentials.URL, Secret: signing.Secret(credentials.Secret), Headers: maps.Clone(credentials.Headers),
@@ -164,7 +159,6 @@ func (d *Dispatcher) endpointOf(e *store.Endpoint) Endpoint {
 		Active: e.DisabledReason == "", DisabledReason: e.DisabledReason, DisabledCause: e.DisabledCause,
 		Blocked: e.DisabledCause == CauseBlocked, Paused: e.Paused, Unverified: setup.Unverified, Unreadable: r.Err != nil,
 		ConsecutiveFailures: e.Failures, FailingSince: pace.FailingSince, HeldUntil: queue.Later(pace.HoldUntil, pace.ProbeAt),
-		RecentFailures: recent.Failures, RecentAttempts: recent.Attempts, RecentSince: recent.Since,
 		PulledAt: pace.PulledAt, SigningID: r.SigningID,
 	}
 	if !out.Active && e.DisabledCause != CauseOwner {

@@ -14,9 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/outhook/outhook/delivery/internal/guard"
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
 )
 

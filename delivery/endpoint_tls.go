@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
 )
 

@@ -10,9 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 

@@ -4,10 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/guard"
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/record"
 )
 
 // Errors to test for with [errors.Is]. The errors returned wrap them, and add

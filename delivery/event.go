@@ -35,7 +35,7 @@ type Event struct {
 	Labels map[string]string
 	// IdempotencyKey makes a repeat of this call return the first event, for as long as
 	// that is retained. If it differs in anything but its ID, OccurredAt and SendAt, the
-	// result is [ErrConflict]. So it is for another SendAt once the first was cancelled.
+	// result is [ErrConflict]. Once the first is cancelled, SendAt may not differ either.
 	IdempotencyKey string
 	// OrderingKey sends an endpoint the events that share it one at a time,
 	// in the order enqueued.

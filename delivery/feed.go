@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/match"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/store"
 )
 

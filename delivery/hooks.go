@@ -25,10 +25,11 @@ import (
 // catch up. A crash, or a store error that hides a commit, loses calls: for what
 // must not be lost, use [Config.Notify].
 type Hooks struct {
-	// OnAttempt gets each logged attempt, and the delivery as it left it.
+	// OnAttempt gets each logged request, but no pull, and the delivery as it left it.
 	OnAttempt func(ctx context.Context, a Attempt, d Delivery)
-	// OnDead gets each queued delivery that dies. One recorded as dead by
-	// Enqueue, for a disabled endpoint, was never queued.
+	// OnDead gets each queued delivery that dies, unless that happens in
+	// [Tenant.Pull]. One recorded as dead by Enqueue, for a disabled endpoint, was
+	// never queued.
 	OnDead func(ctx context.Context, d Delivery)
 	// OnDisabled gets each endpoint that its failures disable.
 	OnDisabled func(ctx context.Context, e Endpoint)

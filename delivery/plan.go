@@ -10,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/outhook/outhook/delivery/internal/inputcode"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 )

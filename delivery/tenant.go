@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/record"
-
-	"github.com/outhook/outhook/delivery/internal/inputcode"
 	"github.com/outhook/outhook/store"
 )
 

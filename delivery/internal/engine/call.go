@@ -7,12 +7,11 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/outhook/outhook/delivery/internal/outage"
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 

@@ -3,7 +3,6 @@ package match
 import (
 	"slices"
 	"strings"
-
 )
 
 // TestType is the type of a test event. Every catalogue allows it.

@@ -5,11 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/outhook/outhook/delivery/internal/queue"
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/retrypolicy"
 	"github.com/outhook/outhook/store"
 )

@@ -5,11 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outhook/outhook/delivery/internal/record"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/store"
 )
 

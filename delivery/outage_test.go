@@ -106,6 +106,21 @@ func TestEndpointsThatAreReallyDeadAreStillDisabledOnTime(t *testing.T) {
 	}
 }
 
+func TestRunOnceStillDisablesDeadEndpointsBesideAHealthyOne(t *testing.T) {
+	stopped(t, delivery.Config{Contract: delivery.Contract{Disable: delivery.DisableRule{Failures: 5}}}, func(t *testing.T, r *rig) {
+		dead := func(req *delivery.Request) bool { return req.EndpointID != "0" }
+		r.answer(when(dead, respond(nil, syscall.ECONNREFUSED)))
+		r.hosts(5)
+		for range 10 {
+			r.send(delivery.Event{})
+			must(r.RunOnce(r.ctx))
+			pass(time.Minute)
+		}
+		active := each(must(r.acme.Endpoints(r.ctx, delivery.PageQuery{})).Items, func(e delivery.Endpoint) bool { return e.Active })
+		assert.Equal(t, []bool{true, false, false, false, false}, active)
+	})
+}
+
 // remoteSigner is a signer whose key service can be down.
 type remoteSigner struct {
 	signing.Signer

@@ -106,7 +106,9 @@ func TestDeliveriesWaitOutARestartWithoutSpendingAttempts(t *testing.T) {
 			must(d.Enqueue(ctx, delivery.Event{Tenant: "acme", ID: sent[len(sent)-1], Type: "order.paid", OrderingKey: "orders"}))
 		}
 	}
-	await := func(what string, done func() bool) { require.Eventually(t, done, time.Minute, 10*time.Millisecond, what) }
+	await := func(what string, done func() bool) {
+		require.Eventually(t, done, time.Minute, 10*time.Millisecond, what)
+	}
 	allSucceeded := func() bool { return must(d.Stats(ctx)).Succeeded == len(sent) }
 
 	send(10)

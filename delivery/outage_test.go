@@ -109,7 +109,7 @@ func TestEndpointsThatAreReallyDeadAreStillDisabledOnTime(t *testing.T) {
 func TestRunOnceStillDisablesDeadEndpointsBesideAHealthyOne(t *testing.T) {
 	stopped(t, delivery.Config{Contract: delivery.Contract{Disable: delivery.DisableRule{Failures: 5}}}, func(t *testing.T, r *rig) {
 		dead := func(req *delivery.Request) bool { return req.EndpointID != "0" }
-		r.answer(when(dead, respond(nil, syscall.ECONNREFUSED)))
+		r.answer(after(50*time.Millisecond, when(dead, respond(nil, syscall.ECONNREFUSED))))
 		r.hosts(5)
 		for range 10 {
 			r.send(delivery.Event{})

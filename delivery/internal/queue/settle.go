@@ -17,7 +17,7 @@ const (
 	Attempted Outcome = iota
 	// Excused spends an attempt, but a failure says nothing about the endpoint.
 	Excused
-	// Interrupted, by a crash or a shutdown, is excused and also due again at once.
+	// Interrupted was cut short by a crash or a shutdown. It is excused, and due again at once.
 	Interrupted
 	// Deferred met a fault of the sender's. It spends nothing, and is due again soon.
 	Deferred

@@ -15,9 +15,10 @@ const (
 	// that a delivery waits for its endpoint before it expires.
 	DefaultRetention = 30 * 24 * time.Hour
 	// DefaultTrailAge is how long the audit trail is kept while no node has set another
-	// age, and UsageAge how long usage is.
+	// age.
 	DefaultTrailAge = 366 * 24 * time.Hour
-	UsageAge        = 2*DefaultTrailAge + 24*time.Hour
+	// UsageAge is how long usage is kept.
+	UsageAge = 2*DefaultTrailAge + 24*time.Hour
 	// Grace is how long what is stored keeps a retention that has been shortened, and
 	// how long notices are recorded after the last node with a Notify has run.
 	Grace = 7 * 24 * time.Hour

@@ -44,6 +44,7 @@ const (
 	maxSuspensions = 1000
 	maxTroubled    = 5000
 	maxBacklogs    = 20_000
+	maxDead        = 200
 	// maxOldQueues and maxYoungQueues count the tenants whose backlogs are examined, at a few
 	// queries each, and maxQueueEndpoints the endpoints that are read for each.
 	maxOldQueues      = 150
@@ -71,8 +72,10 @@ type TroubledTenant struct {
 	ID string
 	// Troubles has one for each kind, worst first.
 	Troubles []Trouble
-	// Pending counts its pending deliveries, and Dead those that died yesterday or today, by UTC.
+	// Pending counts its pending deliveries. Dead counts those of its newest 200 dead ones that
+	// died in the last 24 hours, and MoreDead reports that there are more.
 	Pending, Dead int
+	MoreDead      bool
 }
 
 // TroubleQuery narrows [Dispatcher.Troubles].
@@ -364,14 +367,12 @@ func (s *survey) worst(limit int) []TroubledTenant {
 	return slices.SortedFunc(slices.Values(tenants[:min(len(tenants), limit)]), worse)
 }
 
-// measure counts what a tenant's trouble holds up, and what it has cost.
+// measure counts what a tenant's trouble holds up, and what it has cost. Usage would count
+// all that died, but costs more the longer no node has run.
 func (s *survey) measure(ctx context.Context, t *TroubledTenant) error {
-	const day = 24 * time.Hour
 	counts, errCounts := s.d.store.Count(ctx, store.CountQuery{Tenant: t.ID, Unfinished: true})
-	usage, errUsage := s.d.store.Usage(ctx, store.UsageQuery{Tenant: t.ID, Since: s.now.Truncate(day).Add(-day), Limit: 2})
-	t.Pending = counts.Pending
-	for _, u := range usage {
-		t.Dead += u.Dead
-	}
-	return cmp.Or(errCounts, errUsage)
+	dead, errDead := s.d.store.Deliveries(ctx, store.DeliveryQuery{Tenant: t.ID, Status: StatusDead, Descending: true, Limit: maxDead + 1})
+	dead = slices.DeleteFunc(dead, func(d store.Delivery) bool { return s.now.Sub(d.UpdatedAt) > 24*time.Hour })
+	t.Pending, t.Dead, t.MoreDead = counts.Pending, min(len(dead), maxDead), len(dead) > maxDead
+	return cmp.Or(errCounts, errDead)
 }

@@ -67,7 +67,7 @@ func TestTroublesAreListedWorstFirstWithSinceWhenAndHowMuch(t *testing.T) {
 		paused := r.customer("paused", delivery.EndpointSpec{}, 3)
 		require.NoError(t, r.customer("abuser", delivery.EndpointSpec{}, 0).BlockEndpoint(r.ctx, "main", "abuse"))
 		require.NoError(t, r.customer("unpaid", delivery.EndpointSpec{}, 0).Suspend(r.ctx))
-		r.flood(4, delivery.Event{Tenant: "unpaid"})
+		r.flood(201, delivery.Event{Tenant: "unpaid"})
 		for i := range 30 {
 			require.NoError(t, r.customer(fmt.Sprint("a", i), delivery.EndpointSpec{}, 1).DisableEndpoint(r.ctx, "main"))
 		}
@@ -83,14 +83,14 @@ func TestTroublesAreListedWorstFirstWithSinceWhenAndHowMuch(t *testing.T) {
 			if trouble.Kind != delivery.TroubleSuspended {
 				trouble.Endpoints, trouble.EndpointID = 1, "main"
 			}
-			return delivery.TroubledTenant{ID: id, Troubles: []delivery.Trouble{trouble}, Pending: pending, Dead: dead}
+			return delivery.TroubledTenant{ID: id, Troubles: []delivery.Trouble{trouble}, Pending: pending, Dead: dead, MoreDead: id == "unpaid"}
 		}
 		got := r.troubles()
 		for _, tenant := range got.Tenants {
 			tenant.Troubles[0].Since = tenant.Troubles[0].Since.Truncate(10 * time.Second)
 		}
 		assert.Equal(t, delivery.TroubleReport{Found: 7, Tenants: []delivery.TroubledTenant{
-			one("unpaid", delivery.Trouble{Kind: delivery.TroubleSuspended}, 0, 4),
+			one("unpaid", delivery.Trouble{Kind: delivery.TroubleSuspended}, 0, 200),
 			one("gold", delivery.Trouble{Kind: delivery.TroubleUnsendable, Plan: "gold"}, 2, 0),
 			one("gone", delivery.Trouble{Kind: delivery.TroubleDisabled}, 0, 1),
 			one("slow", delivery.Trouble{Kind: delivery.TroubleBacklog}, 7, 0),

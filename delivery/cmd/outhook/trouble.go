@@ -20,7 +20,8 @@ type troubleList struct {
 type troubledRecord struct {
 	Tenant   string          `json:"tenant"`
 	Pending  int             `json:"pending"`
-	Dead     int             `json:"dead_since_yesterday"`
+	Dead     int             `json:"dead_in_24_hours"`
+	MoreDead bool            `json:"more_dead,omitempty"`
 	Troubles []troubleRecord `json:"troubles"`
 }
 
@@ -37,7 +38,7 @@ type troubleRecord struct {
 
 func troubleListOf(report delivery.TroubleReport) troubleList {
 	return troubleList{Cut: staff.LeftOut(report), Tenants: recordsOf(report.Tenants, func(t delivery.TroubledTenant) troubledRecord {
-		return troubledRecord{t.ID, t.Pending, t.Dead, recordsOf(t.Troubles, func(t delivery.Trouble) troubleRecord { return troubleRecord(t) })}
+		return troubledRecord{t.ID, t.Pending, t.Dead, t.MoreDead, recordsOf(t.Troubles, func(t delivery.Trouble) troubleRecord { return troubleRecord(t) })}
 	})}
 }
 
@@ -46,9 +47,12 @@ func (l troubleList) write(p *page) {
 		return
 	}
 	p.gap()
-	p.row("TENANT", "PENDING", "DEAD SINCE YESTERDAY", "SINCE", "WORST ENDPOINT", "TROUBLE")
+	p.row("TENANT", "PENDING", "DEAD IN 24 H", "SINCE", "WORST ENDPOINT", "TROUBLE")
 	for _, tenant := range l.Tenants {
 		name, pending, dead := tenantText(tenant.Tenant), strconv.Itoa(tenant.Pending), strconv.Itoa(tenant.Dead)
+		if tenant.MoreDead {
+			dead = "over " + dead
+		}
 		for _, t := range tenant.Troubles {
 			p.row(name, pending, dead, cmp.Or(timeText(t.Since), "-"), cmp.Or(t.EndpointID, "-"), staff.Describe(delivery.Trouble(t)))
 			pending, dead = "", ""

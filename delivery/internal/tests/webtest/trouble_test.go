@@ -146,7 +146,7 @@ func watchTrouble(t *testing.T, address string) {
 	subscribe(t, d, "globex", 0, slices.Repeat([]string{"503", "200", "200"}, 10)...)
 	b.reloadUntil("10 of 30 recent attempts failed (33%)")
 	assert.Equal(t, []string{"wonka", "umbrella", "initech", "globex"}, eval[[]string](b, `[...document.querySelectorAll("#trouble .name")].map(e => e.innerText)`))
-	assert.Regexp(t, `(?s)loses every event.*3 failed since yesterday.*No running node has the plan "gold".*began 1\d min ago.*overdue. It began 3 h ago.*19 pending`, b.text("#trouble"))
+	assert.Regexp(t, `(?s)loses every event.*3 failed in 24 h.*No running node has the plan "gold".*began 1\d min ago.*overdue. It began 3 h ago.*19 pending`, b.text("#trouble"))
 	b.inspect("console-trouble", "4 tenants are in trouble.")
 
 	b.follow("Keep it up to date")

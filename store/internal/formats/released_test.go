@@ -19,8 +19,7 @@ const (
 	repository       = "../../.."
 )
 
-// buildReleased builds testdata/released against the source of an earlier release. It
-// takes today's dependencies, so that nothing has to be downloaded.
+// buildReleased builds testdata/released against the source of an earlier release.
 func buildReleased(t *testing.T) (program string) {
 	if os.Getenv("OUTHOOK_TEST_RELEASED") == "" {
 		t.Skip("set OUTHOOK_TEST_RELEASED=1 to build an earlier release, which needs git, tar and commit " + releaseOfFormat2)
@@ -33,11 +32,9 @@ func buildReleased(t *testing.T) (program string) {
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", out)
 	}
-	run(repository, "git", "archive", "-o", filepath.Join(dir, "source.tar"), releaseOfFormat2, "delivery", "retrypolicy", "signing", "store")
+	run(repository, "git", "archive", "-o", filepath.Join(dir, "source.tar"), releaseOfFormat2, "delivery", "retrypolicy", "signing", "store", "go.mod", "go.sum")
 	run(dir, "tar", "xf", "source.tar")
-	for _, file := range []string{repository + "/go.mod", repository + "/go.sum", "testdata/released/main.go"} {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), must(os.ReadFile(file)), 0o600))
-	}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.go"), read(t, "released/main.go"), 0o600))
 	run(dir, "go", "build", "-buildvcs=false", "-o", "released.exe", ".")
 	return filepath.Join(dir, "released.exe")
 }

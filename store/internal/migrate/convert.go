@@ -10,14 +10,14 @@ import (
 
 func importStoreWide(tx sqlstore.Tx) error {
 	var old store.Settings
-	tx.Run(sqlstore.SQL(`SELECT old_extra FROM {db}outhook_store`).Each(func(r sqlstore.Row) { old.Extra = r.Bytes() }))
+	tx.Run(sqlstore.SQL(`SELECT extra FROM {db}outhook_store`).Each(func(r sqlstore.Row) { old.Extra = r.Bytes() }))
 	if err := tx.Flush(); err != nil {
 		return err
 	}
 	if record := upgrade.StoreWide(old); len(record.Value) > 0 {
 		sqlstore.ImportRecords(tx, []store.Record{record})
 	}
-	tx.Run(sqlstore.SQL(`UPDATE {db}outhook_store SET old_extra = NULL`))
+	tx.Run(sqlstore.SQL(`UPDATE {db}outhook_store SET extra = NULL`))
 	return nil
 }
 

@@ -50,7 +50,7 @@ type copier struct {
 
 func newCopier(db Database, l layout) copier {
 	f := oldFormatOf(db.Kind, l.old)
-	return copier{db: db, format: f, storeWide: slices.Contains(l.storeColumns, "old_extra"), steps: []step{
+	return copier{db: db, format: f, storeWide: slices.Contains(l.storeColumns, "extra"), steps: []step{
 		newStep(db.Kind, "tenants", f.tenants, scanTenant, importTenants),
 		newStep(db.Kind, "endpoints", f.endpoints, scanEndpoint, importEndpoints),
 		newStep(db.Kind, "events", f.events, scanEvent, importEvents),

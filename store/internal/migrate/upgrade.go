@@ -72,7 +72,7 @@ func upgradeFormat(ctx context.Context, db Database, log *slog.Logger) error {
 // takeStep makes the next change to the layout.
 func takeStep(ctx context.Context, db Database, l layout, log *slog.Logger) error {
 	switch {
-	case slices.Contains(l.storeColumns, "extra"):
+	case slices.Contains(l.storeColumns, "suspended"):
 		if err := refuseMixture(ctx, db, l.old); err != nil {
 			return err
 		}
@@ -101,10 +101,11 @@ func refuseMixture(ctx context.Context, db Database, old []string) error {
 	return errors.New("the database holds records both of this release and of an earlier one; restore a backup into an empty database or schema")
 }
 
-// fenceSettings renames the column that earlier releases write in outhook_store. SQLite's
-// triggers go too, since they need not follow a table that is renamed.
+// fenceSettings renames a column that earlier releases name whenever they write to
+// outhook_store. It is one that the copy does not read, since Vitess is slow to learn a new
+// name. SQLite's triggers go too, since they need not follow a table that is renamed.
 func fenceSettings(kind Kind) []sqlstore.Statement {
-	rename := sqlstore.SQL(`ALTER TABLE {db}outhook_store RENAME COLUMN extra TO old_extra`)
+	rename := sqlstore.SQL(`ALTER TABLE {db}outhook_store RENAME COLUMN suspended TO old_suspended`)
 	if kind != SQLite {
 		return []sqlstore.Statement{rename}
 	}

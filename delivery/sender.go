@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -150,7 +151,7 @@ func (s *sender) build(o *outgoing, now time.Time) (*Request, *contract, error) 
 	if err != nil {
 		return nil, nil, Fatal(err)
 	}
-	if o.event.ContentType == "" && !json.Valid(o.event.Payload) {
+	if o.event.ContentType == "" && !looksLikeJSON(o.event.Payload) {
 		return nil, nil, Fatal(errors.New("the event's stored payload is damaged: it is not JSON"))
 	}
 	headers := o.endpoint.Credentials.Headers
@@ -176,6 +177,13 @@ func (s *sender) build(o *outgoing, now time.Time) (*Request, *contract, error) 
 		req.Header[signing.ChallengeHeader] = []string{o.challenge.Text}
 	}
 	return req, c, nil
+}
+
+// looksLikeJSON notices a stored payload that was cut short or replaced. Enqueue has checked
+// it whole, so an object, as most are, is judged by its ends.
+func looksLikeJSON(payload []byte) bool {
+	isObject := bytes.HasPrefix(payload, []byte("{")) && bytes.HasSuffix(payload, []byte("}"))
+	return isObject || json.Valid(payload)
 }
 
 // bodySum is never zero, which stands for no body. It is stored data.

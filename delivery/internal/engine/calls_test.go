@@ -355,7 +355,7 @@ func TestNodesShareTheEndpointsAndServeTheShareOfOneThatStalls(t *testing.T) {
 				defer mu.Unlock()
 				for _, target := range targets {
 					counts := visits[target.Key]
-					counts[i]++
+					counts[i] += min(target.Due, 1) // those that may claim
 					visits[target.Key] = counts
 				}
 				return nil
@@ -381,7 +381,7 @@ func TestNodesShareTheEndpointsAndServeTheShareOfOneThatStalls(t *testing.T) {
 		assert.LessOrEqual(t, load(), 250*time.Millisecond)
 		for _, counts := range visits {
 			slices.Sort(counts[:])
-			assert.LessOrEqual(t, counts[1], 12, "the other nodes claim and save once a second at most")
+			assert.LessOrEqual(t, counts[1], 7, "the other nodes claim once a second at most")
 			assert.GreaterOrEqual(t, counts[2], 20, "its own node comes at each poll")
 		}
 

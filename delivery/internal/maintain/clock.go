@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -31,7 +32,7 @@ func (s *Services) ClockStepped() {
 func (s *Services) watchClock(ctx context.Context) {
 	for mend := s.mendIfStepped; ; mend = s.mend {
 		// Delivery reports the outage of a store.
-		for mend(ctx) != nil && outage.Sleep(ctx, mendRetry) {
+		for (mend(ctx) != nil || s.endLostLeases(ctx) != nil) && outage.Sleep(ctx, mendRetry) {
 			continue
 		}
 		select {
@@ -101,4 +102,50 @@ func moveToPresent(now time.Time, v *store.View, c *store.Change) error {
 		c.Deliveries = append(c.Deliveries, d)
 	}
 	return nil
+}
+
+// endLostLeases ends the leases that were taken in what is now the future, and whose node
+// has died. It waits out the length of each, in which a live node would have saved a result.
+func (s *Services) endLostLeases(ctx context.Context) error {
+	now, err := record.Now(ctx, s.cfg.Store)
+	if err != nil {
+		return err
+	}
+	var early []store.Delivery
+	inFlight := store.DeliveryQuery{AllTenants: true, Status: store.StatusInFlight}
+	err = record.EachBatch(ctx, s.cfg.Store, inFlight, func(batch []store.Delivery) (bool, error) {
+		early = append(early, slices.DeleteFunc(batch, func(d store.Delivery) bool { return d.UpdatedAt.Sub(now) <= clockSlack })...)
+		return true, nil
+	})
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	length := func(d store.Delivery) time.Duration { return d.DueAt.Sub(d.UpdatedAt) }
+	slices.SortFunc(early, func(a, b store.Delivery) int { return cmp.Compare(length(a), length(b)) })
+	for _, d := range early {
+		if !outage.Sleep(ctx, length(d)-time.Since(began)) {
+			return ctx.Err()
+		}
+		target := store.Target{Key: store.Key{Tenant: d.Tenant, ID: d.EndpointID}, Named: []int64{d.Seq}, Brief: true}
+		if err := record.Update(ctx, s.cfg.Store, target, giveBack(d.Lease)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// giveBack makes the named delivery due again, if the lease still holds it.
+func giveBack(lease int64) record.ChangeFunc {
+	return func(now time.Time, v *store.View, c *store.Change) error {
+		for _, d := range v.Named {
+			if d.Lease == lease {
+				d.Status, d.Lease, d.DueAt, d.UpdatedAt = store.StatusPending, 0, now, now
+				d.Attempts--
+				c.Deliveries = append(c.Deliveries, d)
+				c.Endpoint.NotBefore = time.Time{} // it may have been waiting for this lease
+			}
+		}
+		return nil
+	}
 }

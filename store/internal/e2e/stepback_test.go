@@ -63,11 +63,12 @@ func checkStepBack(t *testing.T, anHourAhead func(*testing.T) (s store.Store, st
 	scheduled.SendAt = time.Now().Add(90 * time.Minute).Truncate(time.Second)
 	enqueue(t, d, scheduled, keyed[1], event("acme", "queued"))
 	require.WithinDuration(t, time.Now().Add(time.Hour), deliveries(t, acme)[0].CreatedAt, patience)
+	claimAndDie(t, s, d, rc)
 
 	stepBack()
 	enqueue(t, d, keyed[2], event("acme", "new"))
 	close(stepped)
-	want := []string{"first", "second", "third", "retried", "queued", "new"}
+	want := []string{"first", "second", "third", "retried", "queued", "new", "leased"}
 	await(t, "all that was not scheduled has succeeded", func() bool { return stats(t, d).Succeeded >= len(want) })
 	assert.ElementsMatch(t, want, rc.got())
 	assert.Equal(t, want[:3], among(rc.got(), want[:3]))
@@ -76,6 +77,25 @@ func checkStepBack(t *testing.T, anHourAhead func(*testing.T) (s store.Store, st
 	assert.WithinDuration(t, scheduled.SendAt, waiting.NextRetryAt, 0)
 	feed, _ := readFeed(t, acme, "")
 	assert.Equal(t, []string{"first", "retried", "scheduled", "second", "queued", "third", "new"}, feed)
+}
+
+// claimAndDie leaves another tenant with a short lease that no node holds.
+func claimAndDie(t *testing.T, s store.Store, d *delivery.Dispatcher, rc *receiver) {
+	rc.subscribe(d.Tenant("other"), "shop")
+	e := event("other", "leased")
+	e.SendAt = farOff // so that the running node leaves it
+	enqueue(t, d, e)
+	stored, err := s.Deliveries(t.Context(), store.DeliveryQuery{Tenant: "other", Limit: 1})
+	require.NoError(t, err)
+	_, err = s.Update(t.Context(), store.UpdateRequest{
+		Targets: []store.Target{{Key: store.Key{Tenant: "other", ID: "shop"}, Named: []int64{stored[0].Seq}}},
+		Apply: func(now time.Time, views []store.View) ([]store.Change, error) {
+			d := views[0].Named[0]
+			d.Status, d.Lease, d.Attempts, d.UpdatedAt, d.DueAt = store.StatusInFlight, 1, 1, now, now.Add(time.Second)
+			return []store.Change{{Endpoint: views[0].Endpoint, Deliveries: []store.Delivery{d}}}, nil
+		},
+	})
+	require.NoError(t, err)
 }
 
 func sqliteAnHourAhead(t *testing.T) (s store.Store, stepBack func()) {

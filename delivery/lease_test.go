@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/store"
+	"github.com/outhook/outhook/store/memory"
 )
 
 // deaf answers after d, as a frozen worker would: whatever its context says.
@@ -189,6 +192,36 @@ func TestAClaimWhoseCommitAteItsLeaseIsGivenBackUnsent(t *testing.T) {
 		pass(30 * time.Second)
 		r.expect("e", delivery.StatusSucceeded, 1, "")
 		assert.Len(t, r.got(), 1)
+	})
+}
+
+// slowViews is a store whose first Update takes long between reading the clock and calling back.
+type slowViews struct {
+	store.Store
+	loaded atomic.Bool
+}
+
+func (s *slowViews) Update(ctx context.Context, req store.UpdateRequest) (store.UpdateResult, error) {
+	apply, read := req.Apply, time.Now()
+	if !s.loaded.Swap(true) {
+		time.Sleep(19 * time.Second)
+		req.Apply = func(_ time.Time, views []store.View) ([]store.Change, error) { return apply(read, views) }
+	}
+	return s.Store.Update(ctx, req)
+}
+
+func TestNoRequestOutlivesALeaseThatBeganWhileTheViewsWereLoading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := &slowViews{Store: memory.New()}
+		d := must(delivery.New(st, delivery.Config{Transport: delivery.TransportFunc(func(ctx context.Context, _ *delivery.Request) (*delivery.Response, error) {
+			deadline, _ := ctx.Deadline()
+			leased := must(st.Deliveries(ctx, store.DeliveryQuery{Limit: 1}))[0]
+			assert.False(t, deadline.After(leased.DueAt), "the request may last %v beyond its lease", deadline.Sub(leased.DueAt))
+			return &delivery.Response{Status: 200}, nil
+		})}))
+		must(d.Tenant("").CreateEndpoint(t.Context(), delivery.EndpointSpec{URL: "https://receiver.test/"}))
+		must(d.Enqueue(t.Context(), delivery.Event{Type: "order.placed"}))
+		assert.Equal(t, 1, must(d.RunOnce(t.Context())).Succeeded)
 	})
 }
 

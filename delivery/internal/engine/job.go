@@ -30,7 +30,7 @@ type Terms struct {
 	// ClaimedAt is on the store's clock.
 	ClaimedAt time.Time
 
-	// On this node's clock, the leases end at expires, and the endpoint has not succeeded
+	// On this node's clock, the leases last until expires at least, and the endpoint has not succeeded
 	// since failingSince.
 	expires, failingSince time.Time
 }
@@ -62,7 +62,7 @@ func (s *scheduler) startJobs(m *member, events map[int64]store.Event) {
 		s.giveBack(t, v)
 		return
 	}
-	terms := &Terms{Endpoint: v.Record, Rules: v.Rules, ClaimedAt: v.Now, expires: v.local.Add(v.Rules.Lease), failingSince: record.Never}
+	terms := &Terms{Endpoint: v.Record, Rules: v.Rules, ClaimedAt: v.Now, expires: v.began.Add(v.Rules.Lease), failingSince: record.Never}
 	if since := v.FailingSince(); !since.IsZero() {
 		terms.failingSince = v.toLocal(since)
 	}

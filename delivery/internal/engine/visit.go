@@ -14,10 +14,11 @@ import (
 // until the store has committed.
 type visit struct {
 	queue.Visit
-	// local is this node's time at about Now.
-	local  time.Time
-	claims []queue.Claim
-	want   queue.Want
+	// On this node's clock, the store read Now between began and local. It is usually
+	// about local, but a slow store may have read it long before.
+	began, local time.Time
+	claims       []queue.Claim
+	want         queue.Want
 	// awaitsKey reports that the endpoint is sealed with a key that may be lost.
 	awaitsKey bool
 }
@@ -45,7 +46,7 @@ func (c *call) visitAll(cfg *Config, lease int64, now time.Time, views []store.V
 		m.visit = &visits[next]
 		*m.visit = visit{
 			Visit: queue.Visit{Now: now, View: &views[next], Record: r, CanSend: canSend, RecordsNotices: c.policy.RecordsNotices(now)},
-			local: local, awaitsKey: awaitsKey(r, c.lostKeys),
+			began: c.began, local: local, awaitsKey: awaitsKey(r, c.lostKeys),
 		}
 		changes[next] = m.visit.decide(cfg.Sender, c.policy, m, lease)
 		next++

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"database/sql"
+	"errors"
 	"net/url"
 	"strings"
 	"testing"
@@ -113,6 +114,6 @@ func (db database) mysqlTables(t *testing.T) map[string]string {
 		require.NoError(t, pool.QueryRowContext(t.Context(), "SHOW CREATE TABLE "+table).Scan(new(string), &create))
 		tables[table] = create
 	}
-	require.NoError(t, names.Err())
+	require.NoError(t, errors.Join(names.Err(), pool.Close()))
 	return tables
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/store"
 	"github.com/outhook/outhook/store/internal/pgtest"
+	"github.com/outhook/outhook/store/mysql"
 	"github.com/outhook/outhook/store/postgres"
 	"github.com/outhook/outhook/store/sqlite"
 )
@@ -103,6 +104,10 @@ func TestEnqueueingAndClaimingReadNoMoreBesideALongHistory(t *testing.T) {
 		// The first look at a row that has just gone is a cost of removing it.
 		usualCost := func() int { return min(cost(deliverOne), cost(deliverOne), cost(deliverOne)) }
 		countAll := func() { stats(t, d) }
+		if _, ok := s.(*mysql.Store); ok {
+			// MySQL 8 counts a whole table on threads of its own, which the meter does not see.
+			countAll = func() { require.NoError(t, errorOf(d.Tenant("acme").Stats(t.Context()))) }
+		}
 
 		addHistory(t, s, d, 0)
 		short, shortScan := usualCost(), cost(countAll)

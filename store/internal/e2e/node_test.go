@@ -187,16 +187,17 @@ func (loopback) LookupNetIP(context.Context, string, string) ([]netip.Addr, erro
 }
 
 func (p *process) obey() error {
-	for in := json.NewDecoder(os.Stdin); ; {
+	for in := json.NewDecoder(os.Stdin); in.More(); {
 		var c command
-		if in.Decode(&c) != nil {
-			return nil
+		if err := in.Decode(&c); err != nil {
+			return err
 		}
 		if err := limitFiles(c.DiskSize); err != nil {
 			return err
 		}
 		p.standing.Store(&c)
 	}
+	return nil
 }
 
 // pause is how long a producer or a consumer waits before it asks again.

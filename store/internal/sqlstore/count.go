@@ -20,16 +20,17 @@ const (
 func (s *Store) Count(ctx context.Context, q store.CountQuery) (store.Counts, error) {
 	in := scope{q.Tenant, q.AllTenants, q.EndpointID}
 	total := func(which int64, of string) string {
-		return strconv.FormatInt(which, 10) + " AS status, " + of + " AS total"
+		return strconv.FormatInt(which, 10) + " AS which, " + of + " AS total"
 	}
 	queries := []Query{queueIn(in, total(totalQueued, "COUNT(*)")), leasingIn(in, total(totalInFlight, "SUM(in_flight)"))}
 	if !q.Unfinished {
-		queries = append(queries,
-			Query{Index: in.index(Deliveries, DeliveriesByTenant, DeliveriesByEndpoint), Columns: total(totalStored, "COUNT(*)"), Keys: in.keys()},
-			Query{
-				Index: in.index(UnsentByStatus, UnsentByTenant, UnsentByEndpoint), Columns: "status, COUNT(*) AS total", Keys: in.keys(),
-				Order: "status", Grouped: true,
-			})
+		stored := in.index(Deliveries, DeliveriesByTenant, DeliveriesByEndpoint)
+		queries = append(queries, Query{Index: stored, Columns: total(totalStored, "COUNT(*)"), Keys: in.keys()})
+		// Vitess may add a column to a part with GROUP BY, and then refuse the union.
+		unsent := in.index(UnsentByStatus, UnsentByTenant, UnsentByEndpoint)
+		for _, status := range []int64{dead, cancelled} {
+			queries = append(queries, Query{Index: unsent, Columns: total(status, "COUNT(*)"), Keys: in.with("status", status)})
+		}
 	}
 	return read(ctx, s, func(c Session) (counts store.Counts, err error) {
 		totals := map[int64]int{}

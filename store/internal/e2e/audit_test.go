@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"math/bits"
 	"slices"
@@ -33,6 +34,7 @@ func (l *ledger) audit(t *testing.T, s store.Store, d *delivery.Dispatcher) outc
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var o outcome
+	everyones := usageByTenant(t, d.Usage)
 	for i := range l.w.Tenants {
 		tenant := d.Tenant(tenantName(i))
 		numbers := l.auditFeed(t, tenant, i)
@@ -48,6 +50,7 @@ func (l *ledger) audit(t *testing.T, s store.Store, d *delivery.Dispatcher) outc
 		}
 		require.Empty(t, l.counts.broken, "broken promises, with seed %d", l.w.Seed)
 		l.auditTrail(t, tenant, i)
+		require.Equal(t, used, everyones[tenant.ID()], "the usage of %s among all tenants'", tenant.ID())
 		auditUsage(t, s, tenant, slices.Collect(maps.Keys(numbers)), used)
 	}
 	l.auditRate()
@@ -196,17 +199,24 @@ func (l *ledger) auditTrail(t *testing.T, tenant *delivery.Tenant, first int) {
 	require.Equal(t, want, got, "the trail of %s", tenant.ID())
 }
 
-// usageOf adds up a tenant's days.
-func usageOf(t *testing.T, tenant *delivery.Tenant) (sum delivery.Usage) {
+// usageByTenant adds up the days of a listing.
+func usageByTenant(t *testing.T, list func(context.Context, delivery.UsageQuery) (delivery.Page[delivery.Usage], error)) map[string]delivery.Usage {
+	sums := map[string]delivery.Usage{}
 	eachItem(t, "", func(after string) (delivery.Page[delivery.Usage], error) {
-		return tenant.Usage(t.Context(), delivery.UsageQuery{After: after})
+		return list(t.Context(), delivery.UsageQuery{After: after, Limit: 20})
 	}, func(u *delivery.Usage) {
+		sum := sums[u.Tenant]
 		sum.Events += u.Events
 		sum.Succeeded += u.Succeeded
 		sum.Dead += u.Dead
 		sum.Attempts += u.Attempts
+		sums[u.Tenant] = sum
 	})
-	return sum
+	return sums
+}
+
+func usageOf(t *testing.T, tenant *delivery.Tenant) delivery.Usage {
+	return usageByTenant(t, tenant.Usage)[tenant.ID()]
 }
 
 // auditUsage checks a tenant's usage, and again once some of its events have been erased

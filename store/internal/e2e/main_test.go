@@ -85,6 +85,8 @@ func (db database) source(t *testing.T) string {
 	switch {
 	case db.isPostgres():
 		return string(db)
+	case db.isMySQL() && mysqltest.OnVitess():
+		return mysqltest.DSN(t, string(db), "transaction_mode='twopc'")
 	case db.isMySQL():
 		return mysqltest.DSN(t, string(db))
 	}

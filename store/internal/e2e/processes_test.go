@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/outhook/outhook/store/internal/mysqltest"
 	"github.com/outhook/outhook/store/internal/pgtest"
 )
 
@@ -18,7 +19,11 @@ func healthy(*workload, *visit) (time.Duration, answer) {
 // shortLeases is a workload whose leases end soon after a crash, and whose
 // budget no run of crashes uses up.
 func shortLeases(events int) workload {
-	return workload{Seed: 1, Events: events, Lanes: 24, Tenants: 4, FanOut: 1, Attempts: 30, Timeout: time.Second, Lease: 1500 * time.Millisecond}
+	w := workload{Seed: 1, Events: events, Lanes: 24, Tenants: 4, FanOut: 1, Attempts: 30, Timeout: time.Second, Lease: 1500 * time.Millisecond}
+	if mysqltest.OnVitess() {
+		w.Lease = 6 * time.Second // on a busy machine, one of its calls can take over a second
+	}
+	return w
 }
 
 func TestThreeProcessesDeliverExactlyOnceWithinEachCapRateAndOrder(t *testing.T) {

@@ -22,10 +22,10 @@ const (
 	// Grace is how long what is stored keeps a retention that has been shortened, and
 	// how long notices are recorded after the last node with a Notify has run.
 	Grace = 7 * 24 * time.Hour
-	// Heartbeat is how often a running node says what it wants. It counts as gone
-	// after Silence.
+	// Heartbeat is how often a running node says what it wants.
 	Heartbeat = 15 * time.Second
-	Silence   = 3 * Heartbeat
+	// Silence is how long after its last heartbeat a node counts as gone.
+	Silence = 3 * Heartbeat
 )
 
 // StorePolicy names the store's [Policy].

@@ -86,10 +86,13 @@ func (s *scheduler) keep(j *Job) {
 	t.running--
 	t.opensAt = time.Time{} // the result makes room under its cap, or behind its key
 	s.addResult(t, j.result, j.Rules)
-	switch j.result.Outcome {
-	case queue.Deferred:
+	// An event that is missing was most likely erased just after its claim. If not, its
+	// delivery comes again.
+	seemsErased := j.Event.Seq == 0 && j.LastCause != store.CauseSender
+	switch {
+	case j.result.Outcome == queue.Unsent || seemsErased:
+	case j.result.Outcome == queue.Deferred:
 		s.noteFault(t, &j.result)
-	case queue.Unsent:
 	default:
 		s.noteNoFault(t)
 	}

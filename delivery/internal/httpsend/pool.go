@@ -20,6 +20,10 @@ const (
 	// longest that a request waits for a connection that it might share.
 	patience = 500 * time.Millisecond
 
+	// maxDials is how many connections one route usually opens at a time. A handshake takes
+	// several times the memory of a request, and a burst would start thousands.
+	maxDials = 64
+
 	sweepInterval = 5 * time.Second
 )
 
@@ -61,6 +65,8 @@ type group struct {
 	// share. Changed is closed and replaced when one of them ends.
 	expected int
 	changed  chan struct{}
+	// dials has an entry for each dial that has its turn.
+	dials chan struct{}
 }
 
 func newPool(open func(context.Context, route, bool) (*conn, error), maxIdle int) *pool {
@@ -118,7 +124,7 @@ func (p *pool) lend(ctx context.Context, to route, endpoint Endpoint) (lease, er
 func (p *pool) groupFor(to route) *group {
 	g, ok := p.groups[to]
 	if !ok {
-		g = &group{route: to, speaksHTTP1: to.origin.Scheme == "http", changed: make(chan struct{})}
+		g = &group{route: to, speaksHTTP1: to.origin.Scheme == "http", changed: make(chan struct{}), dials: make(chan struct{}, maxDials)}
 		p.groups[to] = g
 		p.scheduleSweep()
 	}
@@ -182,6 +188,7 @@ func (p *pool) dial(ctx context.Context, g *group) (*conn, error) {
 	c, err := func() (*conn, error) {
 		p.unlock()
 		defer p.mu.Lock() // even if the application's resolver panics
+		defer g.awaitTurn(ctx)()
 		return p.open(ctx, g.route, http1Only)
 	}()
 	if err != nil {
@@ -194,6 +201,18 @@ func (p *pool) dial(ctx context.Context, g *group) (*conn, error) {
 		g.usable = append(g.usable, c)
 	}
 	return c, nil
+}
+
+// awaitTurn holds a dial back while many are under way, for a quarter of its time at most.
+func (g *group) awaitTurn(ctx context.Context) (end func()) {
+	deadline, _ := ctx.Deadline()
+	select {
+	case g.dials <- struct{}{}:
+		return func() { <-g.dials }
+	case <-time.After(time.Until(deadline) / 4):
+	case <-ctx.Done():
+	}
+	return func() {}
 }
 
 func (g *group) endExpected() {

@@ -16,8 +16,14 @@ type batch struct {
 	calls   []*call
 	room    [callKinds]int
 	members int
+	// burst counts, by tenant, the workers offered to endpoints that have a backlog.
+	burst map[string]int
 	// retrying reports a member that keeps failing.
 	retrying bool
+}
+
+func (s *scheduler) newBatch(usual callKind) batch {
+	return batch{usual: usual, room: s.calls.room(s.now), burst: map[string]int{}}
 }
 
 // dispatch starts calls for the endpoints whose turn it is, and for those that have
@@ -25,7 +31,7 @@ type batch struct {
 func (s *scheduler) dispatch() {
 	s.dispatchQuiet()
 	for s.endpoints.waiting.Len()+len(s.endpoints.unsaved) > 0 {
-		b := batch{usual: sharedCall, room: s.calls.room(s.now)}
+		b := s.newBatch(sharedCall)
 		if !s.mayStartShared(&b) {
 			return
 		}
@@ -38,11 +44,11 @@ func (s *scheduler) dispatch() {
 	}
 }
 
-// dispatchQuiet gives the new work of quiet tenants a small call of its own, so that on
-// a busy node it waits neither for a shared call nor in one.
+// dispatchQuiet gives the new work of quiet tenants, and then its results, a small call of
+// their own, so that on a busy node they wait neither for a shared call nor in one.
 func (s *scheduler) dispatchQuiet() {
 	ts := &s.endpoints
-	ts.quiet = slices.DeleteFunc(ts.quiet, func(t *tracked) bool { return t.waiter == nil })
+	ts.quiet = slices.DeleteFunc(ts.quiet, func(t *tracked) bool { return t.waiter == nil && len(t.unsaved.results) == 0 })
 	busy := len(s.calls.open) > 0 || ts.waiting.Len() > len(ts.quiet)
 	if len(ts.quiet) == 0 || !busy || !s.mayClaim() {
 		return
@@ -51,12 +57,16 @@ func (s *scheduler) dispatchQuiet() {
 		s.setAlarm(at)
 		return
 	}
-	b := batch{usual: quietCall, room: s.calls.room(s.now)}
+	b := s.newBatch(quietCall)
 	if b.room[quietCall] <= 0 {
 		return
 	}
 	for _, t := range ts.quiet {
-		if place := t.waiter; place != nil && !s.pool.Holds(t.key.Tenant) && s.serve(&b, t) == queue.Served {
+		switch place := t.waiter; {
+		case t.phase != idle || s.pool.Holds(t.key.Tenant) || b.members >= maxServed:
+		case place == nil:
+			s.join(&b, t, t.history.Speed(s.now), queue.Budget{})
+		case s.serve(&b, t) == queue.Served:
 			ts.waiting.Remove(place)
 		}
 	}
@@ -91,7 +101,7 @@ func (s *scheduler) mayStartShared(b *batch) bool {
 
 // serve adds an endpoint whose turn it is to the batch, if the pool has an offer.
 func (s *scheduler) serve(b *batch, t *tracked) queue.Verdict {
-	if b.members >= maxServed {
+	if b.members >= maxServed || b.burst[t.key.Tenant] >= maxBurst {
 		return queue.Stop
 	}
 	if t.phase == inCall {
@@ -104,6 +114,9 @@ func (s *scheduler) serve(b *batch, t *tracked) queue.Verdict {
 		return queue.SkippedTenant // none of its endpoints has a better right
 	case offer.Workers == 0 || !s.join(b, t, speed, offer):
 		return queue.Skipped
+	}
+	if t.want.Backlog {
+		b.burst[t.key.Tenant] += offer.Workers
 	}
 	t.waiter, t.work = nil, none
 	return queue.Served
@@ -159,7 +172,7 @@ func (s *scheduler) join(b *batch, t *tracked, speed queue.Speed, budget queue.B
 	if c == nil {
 		return false
 	}
-	m := member{tracked: t, budget: budget, speed: speed, rules: t.unsaved.rules, results: t.enterCall()}
+	m := member{tracked: t, quiet: c.kind == quietCall, budget: budget, speed: speed, rules: t.unsaved.rules, results: t.enterCall()}
 	m.target = store.Target{Key: t.key, IfFree: c.kind != lockCall, Brief: !s.cfg.Hooks.seeDeliveries()}
 	if budget.Workers > 0 {
 		// One more than can be claimed tells whether there is a backlog.

@@ -42,6 +42,8 @@ type hold struct {
 	since   time.Time
 	speed   queue.Speed
 	taken   queue.Budget
+	// quiet reports that they are all the work of a quiet tenant.
+	quiet bool
 }
 
 func (j *Job) cost() queue.Budget {
@@ -66,7 +68,7 @@ func (s *scheduler) startJobs(m *member, events map[int64]store.Event) {
 	if since := v.FailingSince(); !since.IsZero() {
 		terms.failingSince = v.toLocal(since)
 	}
-	h := &hold{tracked: t, since: s.now, speed: m.speed}
+	h := &hold{tracked: t, since: s.now, speed: m.speed, quiet: m.quiet && !t.want.Backlog}
 	for i := range v.claims {
 		j := &Job{Claim: &v.claims[i], Terms: terms, Event: events[v.claims[i].EventSeq], hold: h}
 		if j.Event.Seq != 0 {

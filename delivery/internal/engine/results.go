@@ -96,6 +96,9 @@ func (s *scheduler) keep(j *Job) {
 	default:
 		s.noteNoFault(t)
 	}
+	if j.hold.quiet && t.running == 0 {
+		s.endpoints.quiet = append(s.endpoints.quiet, t)
+	}
 	if t.want.Backlog {
 		s.markDue(t)
 	}

@@ -120,7 +120,8 @@ type problem struct {
 type tracker struct {
 	byKey   map[store.Key]*tracked
 	waiting queue.WaitList[*tracked]
-	// quiet holds those that Wake has just named, of tenants that had nothing under way.
+	// quiet holds those that Wake has just named, of tenants that had nothing under way,
+	// and those whose results from such work have just come.
 	quiet   []*tracked
 	unsaved []*tracked
 	// throttled holds those that claim nothing until their hooks have caught up.

@@ -28,8 +28,11 @@ const (
 const (
 	// A batch serves this many endpoints from the wait list, and has this many in
 	// all with those that only save.
-	maxServed  = 32
-	maxMembers = 128
+	maxServed  = 64
+	maxMembers = 256
+	// maxBurst is how many of one tenant's requests end a batch. They all start at once,
+	// and every other goroutine then waits behind them for a processor.
+	maxBurst = 64
 	// maxCallBytes is the budget for large payloads at which a call is full.
 	maxCallBytes = 8 << 20
 	// A call that takes stuckAfter makes room for another of its kind, as long as
@@ -54,7 +57,7 @@ const (
 	quietGap = 10 * time.Millisecond
 	// saveWithin is how long results wait for their endpoint's turn, which would
 	// save them and claim in one visit.
-	saveWithin = 250 * time.Millisecond
+	saveWithin = time.Second
 	// An endpoint that is up to date rests for the least of these: a time, so many times
 	// its call's duration, and a time for each of the call's other endpoints.
 	gatherMost  = 100 * time.Millisecond

@@ -15,7 +15,9 @@ import (
 // sharedState is what this node last read of the store as a whole. Calls read policy
 // and lostKeys, so those are replaced and never changed.
 type sharedState struct {
+	// The latest check was at checked, and the next is due after wait.
 	checked time.Time
+	wait    time.Duration
 	// policy has this node's wishes in it. It is nil until the first check.
 	policy *record.Policy
 	// This node is number rank of the nodes that are running. Rank is negative if it is
@@ -41,7 +43,7 @@ type check struct {
 }
 
 func (sh *sharedState) checkIfDue(now time.Time) *check {
-	if now.Sub(sh.checked) < checkEvery && len(sh.unknownKeys) == len(sh.lostKeys) {
+	if now.Sub(sh.checked) < sh.wait && len(sh.unknownKeys) == len(sh.lostKeys) {
 		return nil
 	}
 	return &check{unknownKeys: maps.Clone(sh.unknownKeys)}
@@ -61,6 +63,7 @@ func (c *check) run(ctx context.Context, cfg *Config) (err error) {
 // learn takes in a check, which ended at about storeNow on the store's clock.
 func (sh *sharedState) learn(now, storeNow time.Time, c *check, cfg *Config) {
 	sh.checked = now
+	sh.wait = min(max(2*sh.wait, firstCheckWait), checkEvery)
 	sh.policy = new(c.policy.With(cfg.Wishes, storeNow, 0))
 
 	running := slices.DeleteFunc(c.nodes, func(n record.NamedNode) bool { return n.Gone(storeNow) })

@@ -17,7 +17,9 @@ const (
 	// maxNews is how many endpoints Wake remembers. Beyond that a poll finds them.
 	maxNews = 16 << 10
 	// checkEvery is how often a poll also reads what belongs to the whole store.
-	checkEvery = 2 * time.Second
+	// The wait doubles from firstCheckWait, since nodes often start together.
+	checkEvery     = 2 * time.Second
+	firstCheckWait = 50 * time.Millisecond
 	// clockStep is how far the store's clock must go back to count as having stepped.
 	clockStep = 5 * time.Second
 	// forgetEvery is how often the scheduler drops the endpoints that are idle.

@@ -91,7 +91,7 @@ func TestClosedIdleConnectionsCostAtMostOneAttempt(t *testing.T) {
 	})
 }
 
-// A droppedConn loses all that is written once the network has moved on from
+// A droppedConn loses all that is sent either way once the network has moved on from
 // its era, as when a NAT forgets it. Neither end is told.
 type droppedConn struct {
 	net.Conn
@@ -104,6 +104,14 @@ func (c droppedConn) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	return c.Conn.Write(p)
+}
+
+func (c droppedConn) Read(p []byte) (int, error) {
+	for {
+		if n, err := c.Conn.Read(p); err != nil || c.era.Load() == c.born {
+			return n, err
+		}
+	}
 }
 
 func TestSilentConnectionsCostOneAttemptBetweenThem(t *testing.T) {

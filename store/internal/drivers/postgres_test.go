@@ -2,8 +2,8 @@ package drivers_test
 
 import (
 	"context"
-	"database/sql"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"os"
 	"testing"

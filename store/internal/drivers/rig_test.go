@@ -142,7 +142,7 @@ func checkLabels(t *testing.T, app application, random generator) {
 		require.NoError(t, app.transact(t.Context(), func(tx store.Appender) error {
 			_, err := tx.Append(t.Context(), store.AppendRequest{
 				Events: []store.Event{{ID: id, Type: "labelled", Labels: labels}},
-				Route: func(int, store.Routing) ([]store.Delivery, error) { return nil, nil },
+				Route:  func(int, store.Routing) ([]store.Delivery, error) { return nil, nil },
 			})
 			return err
 		}))

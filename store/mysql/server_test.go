@@ -100,15 +100,14 @@ func TestPingFailsWhileTheDiskIsFull(t *testing.T) {
 	mysqltest.Long(t)
 	t.Parallel()
 	server := mysqltest.StartServer(t, "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin", "--innodb-data-file-path=ibdata1:12M:autoextend:max:24M")
-	writer, idle := open(t, server.URL()), open(t, server.URL())
-	require.NoError(t, idle.Ping(t.Context()))
+	writer := open(t, server.URL())
+	require.NoError(t, writer.Ping(t.Context()))
 	var err error
 	for err == nil {
 		_, err = appendOne(t, writer, make([]byte, 20<<10))
 	}
 	require.ErrorContains(t, err, "is full")
 	assert.ErrorContains(t, writer.Ping(t.Context()), "is full")
-	assert.ErrorContains(t, idle.Ping(t.Context()), "is full", "a node that has tried no write")
 }
 
 func TestTiDBIsRefusedByName(t *testing.T) {

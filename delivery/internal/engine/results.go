@@ -33,7 +33,7 @@ func (s *scheduler) collectResults() {
 		s.freeWorker(j)
 		r, host := &j.result, j.Endpoint.Host
 		if r.Status != 0 {
-			s.judge.reach.Answered(s.now, host)
+			s.judge.reach.Answered(s.now, host, r.Duration)
 		}
 		if !r.Silent {
 			s.keep(j)

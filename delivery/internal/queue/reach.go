@@ -45,14 +45,16 @@ func NewReach(now time.Time) *Reach {
 	return &Reach{answeredAt: now.Add(-unseenOutage), forgotAt: now, unproven: map[string]silence{}, proven: map[string]silence{}}
 }
 
-// Answered notes that a host has answered. One that needs no name says nothing about
-// the resolver.
-func (r *Reach) Answered(now time.Time, host string) {
+// Answered notes that a host has answered a request, which took so long. One that needs no
+// name says nothing about the resolver. Nor does a slow request say anything about a
+// silence that began after it, since it was already on its way.
+func (r *Reach) Answered(now time.Time, host string, took time.Duration) {
 	if host != r.answered[0] {
 		r.answered = [2]string{host, r.answered[0]}
 	}
 	for silent, s := range r.unproven {
-		if !s.lookup || !isAddress(host) {
+		predates := took >= SlowAfter && now.Add(-took).Before(s.since)
+		if !predates && (!s.lookup || !isAddress(host)) {
 			r.proven[silent] = s
 			delete(r.unproven, silent)
 		}

@@ -77,17 +77,19 @@ func (s *Store) Erase(ctx context.Context, req store.EraseRequest) (store.EraseR
 	more, err := write(ctx, s, func(tx Tx) (more bool, err error) {
 		tx.Lock(Tenants, tenantKeys(req.Tenant))
 		newest, err := tenantEvents(tx, req.Tenant, page{descending: true, limit: limit + 1})
-		if err != nil {
+		if err != nil || len(newest) == 0 {
 			return false, err
 		}
-		if len(newest) > 0 {
-			erased, _, err := eraseEvents(tx, req.Tenant, first(newest, limit))
-			if err != nil || erased < len(newest) {
-				return true, err
-			}
-		}
-		return eraseRest(tx, req.Tenant)
+		erased, _, err := eraseEvents(tx, req.Tenant, first(newest, limit))
+		return erased < len(newest), err
 	})
+	if err == nil && !more {
+		// In the same transaction, the other endpoints would be locked out of order.
+		more, err = write(ctx, s, func(tx Tx) (bool, error) {
+			tx.Lock(Tenants, tenantKeys(req.Tenant))
+			return eraseRest(tx, req.Tenant)
+		})
+	}
 	return store.EraseResult{More: more}, err
 }
 

@@ -69,7 +69,7 @@ func (s *scheduler) judgeSilences() {
 			return false
 		}
 		switch {
-		case jd.reach.Doubts():
+		case jd.reach.Excuses(r.Started):
 			r.Outcome, r.Cause = queue.Deferred, store.CauseSender
 			r.Error = "the sender can reach none of several hosts, and takes this for its own fault: " + r.Error
 		case jd.reach.DeservesAnotherTry(s.now, host) && !r.Decide(j.Rules.Retry, j.ClaimedAt.Add(r.Duration)).Retry:

@@ -26,6 +26,8 @@ const (
 type Reach struct {
 	// answeredAt is when a receiver last answered, or unseenOutage before the node began.
 	answeredAt time.Time
+	// doubtedUntil is when the node last stopped doubting itself.
+	doubtedUntil time.Time
 	// answered holds the last two hosts that did.
 	answered [2]string
 	// unproven holds the hosts that have fallen silent since, and proven those that were
@@ -52,16 +54,22 @@ func (r *Reach) Answered(now time.Time, host string, took time.Duration) {
 	if host != r.answered[0] {
 		r.answered = [2]string{host, r.answered[0]}
 	}
+	doubted, reachedAt := r.Doubts(), now
+	if took >= SlowAfter {
+		reachedAt = now.Add(-took)
+	}
 	for silent, s := range r.unproven {
-		predates := took >= SlowAfter && now.Add(-took).Before(s.since)
-		if !predates && (!s.lookup || !isAddress(host)) {
+		if !reachedAt.Before(s.since) && (!s.lookup || !isAddress(host)) {
 			r.proven[silent] = s
 			delete(r.unproven, silent)
 		}
 	}
 	delete(r.proven, host)
 	if len(r.unproven) == 0 {
-		r.answeredAt = now
+		r.answeredAt = Later(r.answeredAt, reachedAt)
+	}
+	if doubted && !r.Doubts() {
+		r.doubtedUntil = now
 	}
 }
 
@@ -99,6 +107,10 @@ func (r *Reach) forget(now time.Time) {
 
 // Doubts reports whether the node takes failures without an answer for its own.
 func (r *Reach) Doubts() bool { return len(r.unproven) >= witnesses }
+
+// Excuses reports whether it takes the silence of a request for its own. One that began
+// during an outage may time out after the end of that.
+func (r *Reach) Excuses(began time.Time) bool { return r.Doubts() || began.Before(r.doubtedUntil) }
 
 // Unproven reports that a host has fallen silent, and that none has answered since.
 func (r *Reach) Unproven(host string) bool {

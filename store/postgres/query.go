@@ -207,26 +207,14 @@ func updateStatement(primary *sqlstore.Index, keys, values sqlstore.Rows) sqlsto
 	if primary == sqlstore.Turns && slices.Contains(values.Columns, "turn") {
 		set += ", stamp = stamp + 1"
 	}
-	return stmt("UPDATE {db}"+primary.Table+" t SET "+set+" FROM ? WHERE t.ctid = place", places(primary, needed(primary, keys), &g, "LIMIT 1"))
+	return stmt("UPDATE {db}"+primary.Table+" t SET "+set+" FROM ? WHERE t.ctid = place", places(primary, primary.Needed(keys), &g, "LIMIT 1"))
 }
 
 func deleteStatement(index *sqlstore.Index, keys sqlstore.Rows) sqlstore.Statement {
 	from := "DELETE FROM {db}" + index.Table + " WHERE "
-	keys = needed(index, keys)
+	keys = index.Needed(keys)
 	if len(keys.Columns) == 1 && guards[index] == "" {
 		return sqlstore.And(stmt(from+keys.Columns[0]+" = ANY (?)", array(keys, 0)), stmt(index.Partial))
 	}
 	return stmt(from+"ctid = ANY (ARRAY(SELECT place FROM ?))", places(index, keys, &given{single: keys.Len() == 1}, "OFFSET 0"))
-}
-
-// needed leaves the tenant out of keys that find their rows without it.
-func needed(index *sqlstore.Index, keys sqlstore.Rows) sqlstore.Rows {
-	if keys.Columns[0] != "tenant" || index.Has("tenant") {
-		return keys
-	}
-	rest := sqlstore.Rows{Columns: keys.Columns[1:], Values: make([]any, 0, len(keys.Values))}
-	for i := range keys.Len() {
-		rest.Add(keys.At(i)[1:]...)
-	}
-	return rest
 }

@@ -44,23 +44,11 @@ func (tx *transaction) insert(onConflict string, primary *sqlstore.Index, rows s
 	return stored
 }
 
-// needed leaves the tenant out of keys whose index has no use for it.
-func needed(x *sqlstore.Index, keys sqlstore.Rows) sqlstore.Rows {
-	if keys.Columns[0] != "tenant" || x.Has("tenant") {
-		return keys
-	}
-	rest := sqlstore.Rows{Columns: keys.Columns[1:], Values: make([]any, 0, len(keys.Values)-keys.Len())}
-	for i := range keys.Len() {
-		rest.Add(keys.At(i)[1:]...)
-	}
-	return rest
-}
-
 func (tx *transaction) Update(primary *sqlstore.Index, keys, values sqlstore.Rows) {
 	if keys.Len() == 0 {
 		return
 	}
-	keys = needed(primary, keys)
+	keys = primary.Needed(keys)
 	text := "UPDATE OR FAIL " + primary.Table + " SET " + strings.Join(values.Columns, " = ?, ") + " = ? WHERE " + strings.Join(keys.Columns, " = ? AND ") + " = ?"
 	var args []any
 	for i := range keys.Len() {
@@ -88,7 +76,7 @@ func (tx *transaction) Delete(x *sqlstore.Index, keys sqlstore.Rows) {
 	if x == sqlstore.Events {
 		tx.db.removedEvents.Store(true)
 	}
-	keys = needed(x, keys)
+	keys = x.Needed(keys)
 	if len(keys.Columns) == 1 {
 		for chunk := range chunks(keys) {
 			tx.exec("DELETE FROM "+x.Table+" WHERE "+keys.Columns[0]+" IN "+tuple(chunk.Len()), chunk.Values...)

@@ -30,6 +30,18 @@ func (x *Index) Has(column string) bool {
 	return false
 }
 
+// Needed leaves the tenant out of keys whose rows the index finds without it.
+func (x *Index) Needed(keys Rows) Rows {
+	if keys.Columns[0] != "tenant" || x.Has("tenant") {
+		return keys
+	}
+	rest := Rows{Columns: keys.Columns[1:], Values: make([]any, 0, len(keys.Values)-keys.Len())}
+	for i := range keys.Len() {
+		rest.Add(keys.At(i)[1:]...)
+	}
+	return rest
+}
+
 func primary(table, columns string) *Index {
 	return &Index{Table: "outhook_" + table, Columns: columns}
 }

@@ -26,14 +26,14 @@ const (
 type Reach struct {
 	// answeredAt is when a receiver last answered, or unseenOutage before the node began.
 	answeredAt time.Time
-	// doubtedUntil is when the node last stopped doubting itself.
-	doubtedUntil time.Time
 	// answered holds the last two hosts that did.
 	answered [2]string
 	// unproven holds the hosts that have fallen silent since, and proven those that were
 	// silent before and have not answered themselves.
 	unproven, proven map[string]silence
 	forgotAt         time.Time
+	// doubtedUntil is when the node last stopped doubting itself.
+	doubtedUntil time.Time
 }
 
 type silence struct {

@@ -39,7 +39,7 @@ func (s *scheduler) collectResults() {
 			s.keep(j)
 			continue
 		}
-		s.judge.reach.Silent(s.now, host, queue.Earlier(r.Started, j.failingSince), r.Cause == store.CauseLookup)
+		s.judge.reach.Silent(s.now, host, r.Started, j.failingSince, r.Cause == store.CauseLookup)
 		s.judge.pending = append(s.judge.pending, j)
 	}
 	s.judgeSilences()

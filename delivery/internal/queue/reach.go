@@ -2,7 +2,7 @@ package queue
 
 import (
 	"maps"
-	"net/netip"
+	"strings"
 	"time"
 )
 
@@ -17,6 +17,9 @@ const (
 	// unseenOutage is how long an outage may have lasted when a node begins, as each RunOnce
 	// does. Until a host answers, those that fell silent within it count as witnesses.
 	unseenOutage = 6 * time.Hour
+	// pooledFor is how long after its look-up a connection may still carry requests, which
+	// then say nothing about the resolver.
+	pooledFor = 5 * time.Minute
 )
 
 // Reach is what one node knows about its own way out. A failure without an answer may
@@ -24,19 +27,28 @@ const (
 // takes it for its own once several hosts that were well have fallen silent, and none
 // has answered since. Make one with [NewReach].
 type Reach struct {
-	// answeredAt is when a receiver last answered, or unseenOutage before the node began.
-	answeredAt time.Time
-	// answered holds the last two hosts that did.
+	network, resolver proof
+	// answered holds the last two hosts that answered.
 	answered [2]string
-	// unproven holds the hosts that have fallen silent since, and proven those that were
-	// silent before and have not answered themselves.
-	unproven, proven map[string]silence
+	// silent holds the hosts whose latest request got no answer. Unproven holds those of
+	// them that have failed since the latest answer, and may have failed only since an
+	// outage began.
+	silent, unproven map[string]*silence
 	forgotAt         time.Time
 	// doubtedUntil is when the node last stopped doubting itself.
 	doubtedUntil time.Time
 }
 
+// proof says when a part of the way out last seemed to work, and when it surely did. An
+// answer may have been on its way, or on an old connection, when an outage began.
+type proof struct{ seemed, surely time.Time }
+
+func (p *proof) note(seemed, surely time.Time) {
+	p.seemed, p.surely = Later(p.seemed, seemed), Later(p.surely, surely)
+}
+
 type silence struct {
+	// Since is when this node first found the host silent.
 	since, last time.Time
 	// lookup reports that the host's name could not be resolved.
 	lookup bool
@@ -44,54 +56,57 @@ type silence struct {
 
 // NewReach returns the reach of a node that begins now.
 func NewReach(now time.Time) *Reach {
-	return &Reach{answeredAt: now.Add(-unseenOutage), forgotAt: now, unproven: map[string]silence{}, proven: map[string]silence{}}
+	assumed := proof{surely: now.Add(-unseenOutage)}
+	return &Reach{network: assumed, resolver: assumed, forgotAt: now, silent: map[string]*silence{}, unproven: map[string]*silence{}}
 }
 
-// Answered notes that a host has answered a request, which took so long. One that needs no
-// name says nothing about the resolver. Nor does a slow request say anything about a
-// silence that began after it, since it was already on its way.
+// Answered notes that a host has answered a request, which took so long. That settles the
+// failures so far, except that a host which needs no name says nothing about the resolver,
+// and a slow request nothing about a silence that began while it was on its way.
 func (r *Reach) Answered(now time.Time, host string, took time.Duration) {
 	if host != r.answered[0] {
 		r.answered = [2]string{host, r.answered[0]}
 	}
-	doubted, reachedAt := r.Doubts(), now
+	doubted, began, named := r.Doubts(), now.Add(-took), !isAddress(host)
+	seemed := now
 	if took >= SlowAfter {
-		reachedAt = now.Add(-took)
+		seemed = began
 	}
-	for silent, s := range r.unproven {
-		if !reachedAt.Before(s.since) && (!s.lookup || !isAddress(host)) {
-			r.proven[silent] = s
-			delete(r.unproven, silent)
-		}
+	r.network.note(seemed, began)
+	if named {
+		r.resolver.note(seemed, began.Add(-pooledFor))
 	}
-	delete(r.proven, host)
-	if len(r.unproven) == 0 {
-		r.answeredAt = Later(r.answeredAt, reachedAt)
-	}
+	delete(r.silent, host)
+	maps.DeleteFunc(r.unproven, func(other string, s *silence) bool {
+		return other == host || (named || !s.lookup) && !seemed.Before(s.since)
+	})
 	if doubted && !r.Doubts() {
 		r.doubtedUntil = now
 	}
 }
 
+// isAddress is quick for a name, which costs the parser an error.
 func isAddress(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
+	return strings.Contains(host, ":") || strings.Trim(host, "0123456789.") == ""
 }
 
-// Silent notes a failure without an answer, of an endpoint that has given none since
-// the given time. One that was silent while others answered shows nothing new.
-func (r *Reach) Silent(now time.Time, host string, since time.Time, lookup bool) {
+// Silent notes that a request got no answer from an endpoint that has been failing since
+// the given time. That shows nothing new if the way out seemed to work during the request,
+// or has surely worked since the host fell silent.
+func (r *Reach) Silent(now time.Time, host string, began, failingSince time.Time, lookup bool) {
 	r.forget(now)
-	hosts := r.unproven
-	if _, proven := r.proven[host]; proven {
-		hosts = r.proven
+	s := r.silent[host]
+	if s == nil {
+		s = &silence{since: now}
+		r.silent[host] = s
 	}
-	s, known := hosts[host]
-	switch {
-	case known:
-		hosts[host] = silence{since: s.since, last: now, lookup: lookup}
-	case !since.Before(r.answeredAt):
-		hosts[host] = silence{since: now, last: now, lookup: lookup}
+	s.last, s.lookup = now, lookup
+	worked := r.network
+	if lookup {
+		worked = r.resolver
+	}
+	if !began.Before(worked.seemed) && !Earlier(failingSince, s.since).Before(worked.surely) {
+		r.unproven[host] = s
 	}
 }
 
@@ -100,9 +115,9 @@ func (r *Reach) forget(now time.Time) {
 		return
 	}
 	r.forgotAt = now
-	old := func(_ string, s silence) bool { return now.Sub(s.last) >= silenceMemory }
+	old := func(_ string, s *silence) bool { return now.Sub(s.last) >= silenceMemory }
 	maps.DeleteFunc(r.unproven, old)
-	maps.DeleteFunc(r.proven, old)
+	maps.DeleteFunc(r.silent, old)
 }
 
 // Doubts reports whether the node takes failures without an answer for its own.

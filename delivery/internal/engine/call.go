@@ -107,6 +107,9 @@ type callSet struct {
 	// quietAt is when the latest call for quiet tenants began.
 	quietAt time.Time
 
+	// longest is the duration of the slowest recent call, which ended at longestAt.
+	longest   time.Duration
+	longestAt time.Time
 	// While no call succeeds, the store itself is likely at fault. Endpoints that
 	// keep failing are then tried one at a time, and not before retryAt.
 	failingSince, retryAt time.Time
@@ -124,6 +127,14 @@ func (cs *callSet) room(now time.Time) (room [callKinds]int) {
 		}
 	}
 	return room
+}
+
+// noteTime takes the duration of a call that has just ended, and returns the longest of late.
+func (cs *callSet) noteTime(now time.Time, took time.Duration) time.Duration {
+	if took > cs.longest || now.Sub(cs.longestAt) > gatherMost {
+		cs.longest, cs.longestAt = took, now
+	}
+	return cs.longest
 }
 
 func (cs *callSet) failed(now time.Time) {

@@ -407,3 +407,28 @@ func TestAQuietTenantsEventWaitsForNoPollAndNoSharedCall(t *testing.T) {
 		assert.LessOrEqual(t, w.trickle(quiet, 3*time.Second), 10*time.Millisecond)
 	})
 }
+
+func TestBacklogsInACrowdedPoolClaimSeveralDeliveriesInOneVisit(t *testing.T) {
+	inWorld(t, delivery.Config{Workers: 256}, func(t *testing.T, w *world) {
+		const each = 100
+		crowd := w.crowd(50, 1, each, takes(200*time.Millisecond, 200))
+		var claiming atomic.Int64
+		w.store.intercept(func(_ context.Context, targets []store.Target) error {
+			for _, target := range targets {
+				claiming.Add(int64(min(target.Due, 1)))
+			}
+			return nil
+		})
+		w.run(w.app)
+		pass(15 * time.Second)
+
+		assert.Less(t, int(claiming.Load()), each*len(crowd)/6)
+		for _, r := range crowd {
+			seen := w.seen(r)
+			require.Equal(t, each, seen.done)
+			for i := 1; i < each; i++ {
+				assert.Less(t, seen.starts[i].Sub(seen.starts[i-1]), time.Second)
+			}
+		}
+	})
+}

@@ -18,6 +18,8 @@ type batch struct {
 	members int
 	// burst counts, by tenant, the workers offered to endpoints that have a backlog.
 	burst map[string]int
+	// crowded reports an endpoint that is holding out for a larger offer.
+	crowded bool
 	// retrying reports a member that keeps failing.
 	retrying bool
 }
@@ -36,7 +38,7 @@ func (s *scheduler) dispatch() {
 			return
 		}
 		allServed := !s.mayClaim() || s.endpoints.waiting.Serve(s.now, s.pool, func(t *tracked) queue.Verdict { return s.serve(&b, t) })
-		s.addUnsaved(&b, allServed)
+		s.addUnsaved(&b, allServed && !b.crowded)
 		s.start(&b)
 		if allServed && b.members < maxMembers {
 			return
@@ -108,8 +110,17 @@ func (s *scheduler) serve(b *batch, t *tracked) queue.Verdict {
 		return queue.Skipped
 	}
 	speed := t.waiter.Speed()
+	patientUntil := t.waiter.Since().Add(holdOutFor)
+	patient := t.want.Backlog && speed == queue.Quick && patientUntil.After(s.now)
+	if patient && b.crowded {
+		return queue.Skipped
+	}
 	offer := s.offer(t, speed)
 	switch {
+	case patient && offer.Workers < min(fullClaim, s.wanted(t)):
+		b.crowded = true
+		s.setAlarm(patientUntil)
+		return queue.Skipped
 	case offer.Workers == 0 && t.running == 0 && t.want.Bytes == 0:
 		return queue.SkippedTenant // none of its endpoints has a better right
 	case offer.Workers == 0 || !s.join(b, t, speed, offer):
@@ -122,16 +133,19 @@ func (s *scheduler) serve(b *batch, t *tracked) queue.Verdict {
 	return queue.Served
 }
 
-// offer asks for as many workers as the endpoint's cap seems to allow, and always
-// for one, since the cap may have changed. One is enough to see if a fault is over.
-func (s *scheduler) offer(t *tracked, speed queue.Speed) queue.Budget {
-	workers := max(1, cmp.Or(t.want.MaxInFlight, s.cfg.MaxInFlight)-t.running)
+// wanted is as many workers as the endpoint's cap seems to allow, and always one, since
+// the cap may have changed. One is enough to see if a fault is over.
+func (s *scheduler) wanted(t *tracked) int {
 	if t.faults > 0 {
-		workers = 1
+		return 1
 	}
+	return max(1, cmp.Or(t.want.MaxInFlight, s.cfg.MaxInFlight)-t.running)
+}
+
+func (s *scheduler) offer(t *tracked, speed queue.Speed) queue.Budget {
 	return s.pool.Offer(queue.Demand{
-		Tenant: t.key.Tenant, Speed: speed, Running: t.running,
-		Want: queue.Budget{Workers: workers, Bytes: min(t.want.Bytes, maxCallBytes)}, MinBytes: t.want.MinBytes,
+		Tenant: t.key.Tenant, Speed: speed, Running: t.running, Known: len(s.endpoints.byKey),
+		Want: queue.Budget{Workers: s.wanted(t), Bytes: min(t.want.Bytes, maxCallBytes)}, MinBytes: t.want.MinBytes,
 	})
 }
 

@@ -15,7 +15,8 @@
 //     rules of package queue, and claims the delivery by leasing it (visit.go).
 //  7. Once that has committed, the scheduler gives back the workers that were not
 //     needed, and plans the endpoint's next visit (finish.go).
-//  8. Each claim becomes a job, which a worker passes to the [Sender] (job.go).
+//  8. Each claim becomes a job, which a worker passes to the [Sender] (job.go,
+//     workers.go).
 //  9. The scheduler judges whose fault a failure was, and keeps the result for the
 //     endpoint's next call, whose visit saves it and may claim more (results.go).
 //  10. Once that has committed, the log and the application's hooks hear of it (hooks.go).

@@ -69,13 +69,16 @@ func (s *scheduler) memberFailed(m *member, err error) {
 // memberLeftOut deals with an endpoint that another call has locked, or that is gone.
 func (s *scheduler) memberLeftOut(m *member) {
 	t := m.tracked
-	if m.target.IfFree {
+	switch {
+	case !m.target.IfFree:
+		t.trust()
+		s.endpoints.results -= len(m.results)
+	case len(m.results) == 0 && s.isGuest(t):
+		s.leaveAlone(t, s.untilBeat(guestGap))
+	default:
 		t.lockOut()
 		s.keepResults(m)
 		s.rest(t.setBack(afterLockedOut), t)
-	} else {
-		t.trust()
-		s.endpoints.results -= len(m.results)
 	}
 	s.endpoints.setProblem(t, nil)
 	s.pollSoon()
@@ -108,19 +111,16 @@ func (s *scheduler) memberVisited(m *member, events map[int64]store.Event) {
 		return
 	}
 	t.setbacks = 0
-	if looked && s.leavesToOwner(t, v) {
-		s.leaveAlone(t, guestGap)
+	helped := len(v.Dead) > 0 || len(v.claims) > 0 && v.Now.Sub(v.claims[0].WasDue) >= overdue
+	if looked && !helped && s.isGuest(t) {
+		s.leaveAlone(t, s.untilBeat(guestGap))
 		return
 	}
 	s.planNextVisit(m)
 }
 
-// leavesToOwner reports whether an endpoint is in the share of another node, and that
-// node is keeping up with it.
-func (s *scheduler) leavesToOwner(t *tracked, v *visit) bool {
-	helped := len(v.Dead) > 0 || len(v.claims) > 0 && v.Now.Sub(v.claims[0].WasDue) >= overdue
-	return s.health != nil && !helped && !s.shared.owns(t.key)
-}
+// isGuest reports whether an endpoint is in the share of another node that is running.
+func (s *scheduler) isGuest(t *tracked) bool { return s.health != nil && !s.shared.owns(t.key) }
 
 // planNextVisit puts an endpoint back in the wait list if it has more to claim now.
 // Any other work is left for news or a poll to find.
@@ -145,8 +145,8 @@ func (s *scheduler) planNextVisit(m *member) {
 }
 
 // letWorkGather rests the endpoints that a call has brought up to date, so that on a busy
-// node one visit saves and claims several deliveries. The rest follows the call's size and
-// duration, and so is next to nothing on a quiet node. A backlog or an ordering key is
+// node one visit saves and claims several deliveries. The rest follows how many rest and how
+// long calls take, and so is next to nothing on a quiet node. A backlog or an ordering key is
 // never kept waiting.
 func (s *scheduler) letWorkGather(c *call) {
 	var upToDate []*tracked
@@ -157,10 +157,20 @@ func (s *scheduler) letWorkGather(c *call) {
 			upToDate = append(upToDate, t)
 		}
 	}
-	wait := min(gatherMost, gatherCalls*s.now.Sub(c.began), time.Duration(len(upToDate)-1)*gatherEach)
-	if wait > 0 {
+	others := len(upToDate) + s.endpoints.resting - 1
+	wait := min(gatherMost, gatherCalls*s.calls.noteTime(s.now, s.now.Sub(c.began)), time.Duration(others)*gatherEach)
+	if wait == gatherMost {
+		wait = s.untilBeat(gatherMost)
+	}
+	if wait > 0 && len(upToDate) > 0 {
 		s.rest(wait, upToDate...)
 	}
+}
+
+// untilBeat returns the wait until the next multiple of a period since the node's first
+// beat. Endpoints whose waits end together share a call.
+func (s *scheduler) untilBeat(period time.Duration) time.Duration {
+	return period - s.now.Sub(s.firstBeat)%period
 }
 
 // report counts what a visit saved, and passes it on to the log and the hooks.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/outhook/outhook/delivery/internal/outage"
@@ -22,6 +23,8 @@ type scheduler struct {
 	// now is when this step began, and alarm is when the next must.
 	now, alarm time.Time
 	timer      *time.Timer
+	// firstBeat is random, so that nodes which start together do not keep meeting.
+	firstBeat time.Time
 
 	// News comes through these, and through the channels of workers and hooks.
 	inbox  *inbox
@@ -61,7 +64,7 @@ func (e *Engine) newScheduler(ctx, claiming context.Context, sendBy time.Time) *
 	return &scheduler{
 		cfg: &e.cfg, claiming: claiming, saving: saving,
 		release: func() { disarm(); stopSaving() },
-		now:     now, timer: time.NewTimer(0),
+		now:     now, timer: time.NewTimer(0), firstBeat: now.Add(-rand.N(gatherMost)),
 		inbox: &inbox{}, polled: make(chan *poll, 1), called: make(chan *call, maxCalls), rested: make(chan []*tracked),
 
 		pool:      queue.NewPool(queue.Budget{Workers: e.cfg.Workers, Bytes: maxBytes}),

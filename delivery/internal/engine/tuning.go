@@ -53,15 +53,19 @@ var callLimits = [callKinds]int{sharedCall: 4, quietCall: 1, largeCall: 2, loneC
 // and a call as much as several visits.
 const (
 	// callGap is the least time between shared calls that overlap.
-	callGap = 50 * time.Millisecond
+	callGap = 20 * time.Millisecond
 	// quietGap is the least time between calls for quiet tenants, which bounds what
 	// they cost when there are thousands of those.
 	quietGap = 10 * time.Millisecond
 	// saveWithin is how long results wait for their endpoint's turn, which would
 	// save them and claim in one visit.
 	saveWithin = time.Second
+	// In a crowded pool, a quick endpoint with a backlog holds out for so many workers, for
+	// so long, where it could have had one or two at each of many visits.
+	fullClaim  = 8
+	holdOutFor = 750 * time.Millisecond
 	// An endpoint that is up to date rests for the least of these: a time, so many times
-	// its call's duration, and a time for each of the call's other endpoints.
+	// the longest recent call, and a time for each other endpoint that rests.
 	gatherMost  = 100 * time.Millisecond
 	gatherCalls = 10
 	gatherEach  = 4 * time.Millisecond

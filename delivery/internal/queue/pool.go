@@ -12,7 +12,9 @@ type Demand struct {
 	Speed  Speed
 	// Running is how many workers the endpoint has already.
 	Running int
-	Want    Budget
+	// Known is how many endpoints the node has lately worked on.
+	Known int
+	Want  Budget
 	// MinBytes is the least that is of any use, if it wants bytes at all.
 	MinBytes int
 }
@@ -120,12 +122,19 @@ func (p *Pool) admits(d *Demand, share, owned, offered int) bool {
 	case d.Speed == Unproven:
 		// These may all turn out to hang, so they go deep only in a quiet pool.
 		return (sum(p.held).Workers+offered)*4 < p.size.Workers
-	case d.Speed == Quick && owned+offered < fairWorkers && (p.fair+offered)*2 < share:
+	case d.Speed == Quick && owned+offered < fairWorkers && p.fair+offered < p.fairShare(share, d.Known):
 		// A few large users, with many endpoints each, do not squeeze a small one. The
 		// bound is short of seven eighths, in case all of these begin to hang.
 		return used*16 < share*13
 	}
 	return used*2 < share
+}
+
+// fairShare is how many workers small users may have together, beyond the first of each. It
+// is more than half of the share only if that leaves an eighth of the pool free, even once
+// each known endpoint has taken a worker.
+func (p *Pool) fairShare(share, known int) int {
+	return max(share/2, share-max(p.size.Workers/8+known, p.size.Workers*5/16))
 }
 
 // share is how much requests of one speed may hold, given what the others do.

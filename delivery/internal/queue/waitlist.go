@@ -39,12 +39,16 @@ type turn[T any] struct {
 // Waiter is one endpoint's place in the list.
 type Waiter[T any] struct {
 	value T
+	since time.Time
 	turn  *turn[T]
 	place *list.Element
 }
 
 // Speed is the line that the waiter is in.
 func (w *Waiter[T]) Speed() Speed { return w.turn.speed }
+
+// Since is when the waiter was added.
+func (w *Waiter[T]) Since() time.Time { return w.since }
 
 // Len is how many are waiting.
 func (l *WaitList[T]) Len() int { return l.length }
@@ -61,7 +65,7 @@ func (l *WaitList[T]) Add(now time.Time, tenant string, speed Speed, value T) *W
 		t = &turn[T]{tenant: tenant, speed: speed, ticket: l.tickets, since: now}
 		t.place, ln.byTenant[tenant] = ln.turns.PushBack(t), t
 	}
-	w := &Waiter[T]{value: value, turn: t}
+	w := &Waiter[T]{value: value, since: now, turn: t}
 	w.place = t.waiters.PushBack(w)
 	l.length++
 	return w

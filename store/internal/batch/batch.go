@@ -1,14 +1,13 @@
 // Package batch gathers concurrent calls so that one commit serves them all.
 //
-// There is no timer: a call that finds the worker idle starts at once, and
-// calls gather only while it is busy.
+// A call that finds the worker idle starts at once. Calls gather only while it is busy,
+// and for a moment after that.
 package batch
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -109,9 +108,11 @@ func (c *Call[T]) Finish(err error) { c.done <- err }
 type Queue[T any] struct {
 	mu      sync.Mutex
 	waiting []*Call[T]
-	closed  bool
-	signal  chan struct{}
-	stopped chan struct{}
+	// callers counts those in Do, and most is its highest value since the last Take.
+	callers, most int
+	closed        bool
+	signal        chan struct{}
+	stopped       chan struct{}
 }
 
 // Start starts the worker. Work must finish each call that it is given, and
@@ -138,25 +139,36 @@ func (q *Queue[T]) Take() []*Call[T] {
 	defer q.mu.Unlock()
 	n := min(len(q.waiting), maxTake)
 	calls := q.waiting[:n:n]
+	q.most = q.callers
 	if q.waiting = q.waiting[n:]; len(q.waiting) == 0 {
 		q.waiting = nil
 	}
 	return calls
 }
 
-// Regroup lets the callers that were just answered come back in time for the
-// next batch. It yields to them while they keep coming, and never sleeps.
-func (q *Queue[T]) Regroup() {
-	for last, yields := -1, 0; yields < 8; yields++ {
-		runtime.Gosched()
-		q.mu.Lock()
-		waiting := len(q.waiting)
-		q.mu.Unlock()
-		if waiting == last {
+// longestRegroup bounds what [Queue.Regroup] adds to a call's wait.
+const longestRegroup = 4 * time.Millisecond
+
+// Regroup gives the callers of the calls that were last taken a moment to come back for the
+// next batch. They would otherwise split into groups that each pay for a commit. It waits for
+// them for half as long as their batch has taken, at most.
+func (q *Queue[T]) Regroup(began time.Time) {
+	timeout := time.After(min(time.Since(began)/2, longestRegroup))
+	for q.awaitsCallers() {
+		select {
+		case <-q.signal:
+		case <-timeout:
 			return
 		}
-		last = waiting
 	}
+}
+
+// awaitsCallers reports that fewer calls are waiting than were under way at once since the
+// last were taken.
+func (q *Queue[T]) awaitsCallers() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !q.closed && len(q.waiting) < min(q.most, maxTake)
 }
 
 // Do submits value and waits for its answer, or for ctx to end. In that case
@@ -169,13 +181,20 @@ func (q *Queue[T]) Do(ctx context.Context, value T) error {
 	if !q.submit(c) {
 		return ErrClosed
 	}
-	defer c.leave()
+	defer q.leave(c)
 	select {
 	case err := <-c.done:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (q *Queue[T]) leave(c *Call[T]) {
+	q.mu.Lock()
+	q.callers--
+	q.mu.Unlock()
+	c.leave()
 }
 
 func (q *Queue[T]) submit(c *Call[T]) bool {
@@ -185,6 +204,8 @@ func (q *Queue[T]) submit(c *Call[T]) bool {
 		return false
 	}
 	q.waiting = append(q.waiting, c)
+	q.callers++
+	q.most = max(q.most, q.callers)
 	select {
 	case q.signal <- struct{}{}:
 	default:

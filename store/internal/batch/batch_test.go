@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,5 +44,32 @@ func TestASharedContextEndsWithItsLastCaller(t *testing.T) {
 		leaveFirst()
 		synctest.Wait()
 		assert.Error(t, shared.Err())
+	})
+}
+
+func TestRegroupKeepsCallersThatComeBackInOneBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const callers, rounds = 8, 10
+		var batches int
+		q := Start(func(q *Queue[int], calls []*Call[int]) {
+			defer q.Regroup(time.Now())
+			batches++
+			time.Sleep(time.Millisecond)
+			for _, c := range calls {
+				c.Finish(nil)
+			}
+		})
+		var running sync.WaitGroup
+		for i := range callers {
+			running.Go(func() {
+				for range rounds {
+					time.Sleep(time.Duration(i) * 10 * time.Microsecond)
+					assert.NoError(t, q.Do(t.Context(), i))
+				}
+			})
+		}
+		running.Wait()
+		q.Close()
+		assert.LessOrEqual(t, batches, rounds+1)
 	})
 }

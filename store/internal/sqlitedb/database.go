@@ -31,12 +31,13 @@ type Database struct {
 
 const deliveryReaders = 4
 
-// OwnConnections returns a database that connects when it is first used.
+// OwnConnections returns a database that connects when it is first used. Each commit empties
+// the readers' caches, so those that deliver get small ones.
 func OwnConnections(connector driver.Connector, readers int) *Database {
 	return start(&Database{
 		listings:   newOwnPool(connector, readers),
-		deliveries: newOwnPool(connector, deliveryReaders),
-		writer:     newOwnPool(connector, 1, "cache_size = -16384", "wal_autocheckpoint = 4096"),
+		deliveries: newOwnPool(connector, deliveryReaders, "cache_size = -256"),
+		writer:     newOwnPool(connector, 1, "cache_size = -8192", "wal_autocheckpoint = 4096"),
 	})
 }
 

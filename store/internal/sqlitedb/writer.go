@@ -32,7 +32,6 @@ func (db *Database) write(ctx context.Context, run job) error {
 // that fails later, the transaction is rolled back and run again without it:
 // that is rare, and cheaper than a savepoint for everyone.
 func (db *Database) commit(queue *batch.Queue[job], calls []*call) {
-	defer queue.Regroup()
 	for len(calls) > 0 {
 		var errs []error
 		failed := -1

@@ -144,7 +144,7 @@ func (a *appendQueues) leave(tenant string, own *tenantQueue) {
 
 // commitLight makes one commit for each shard.
 func (a *appendQueues) commitLight(queue *batch.Queue[*Item], calls []*appendCall) {
-	defer queue.Regroup()
+	defer queue.Regroup(time.Now())
 	a.lightAt.Store(time.Now().UnixMilli())
 	shards := byPartition(a.store, calls, func(c *appendCall) string { return c.Value.Event.Tenant })
 	var others sync.WaitGroup
@@ -157,7 +157,7 @@ func (a *appendQueues) commitLight(queue *batch.Queue[*Item], calls []*appendCal
 
 // commitCostly judges how many events fit a commit by the one before.
 func (a *appendQueues) commitCostly(queue *batch.Queue[*Item], calls []*appendCall) {
-	defer queue.Regroup()
+	defer queue.Regroup(time.Now())
 	for n := 1; len(calls) > 0; {
 		step := first(calls, n)
 		calls = calls[len(step):]

@@ -65,7 +65,7 @@ type Config struct {
 	// value, or 30 days if none has set one. Where nodes differ, the longest wins. When it
 	// is shortened, what is already stored keeps the longer one for seven more days.
 	Retention time.Duration
-	// TrailRetention is the same for the audit trail. The default is a year.
+	// TrailRetention is how long the audit trail is kept, by the same rules. The default is a year.
 	TrailRetention time.Duration
 
 	// AllowHTTP accepts URLs that are not HTTPS.

@@ -108,7 +108,7 @@ type Endpoint struct {
 
 	// Active is false if the endpoint is disabled. DisabledReason says why, and DisabledCause
 	// is [CauseOwner], [CauseBlocked], [CauseFailures], or [CauseStatus] for the status
-	// DisabledStatus. DisabledAt is when, for the last three, if that is known.
+	// DisabledStatus. DisabledAt is zero if the owner disabled it, or if the time is not known.
 	Active         bool
 	DisabledReason string
 	DisabledCause  Cause
@@ -132,9 +132,9 @@ type Endpoint struct {
 	// signing. It may be past, and is zero if no scheme signs with old secrets.
 	OldSecretsUntil time.Time
 
-	// SigningID is the id that v2a signs. It never changes, and no other
-	// endpoint has it. PublicKeys are the contract's v2a keys, in the whpk_ form.
-	// A receiver needs both to verify v2a.
+	// A receiver needs SigningID and PublicKeys to verify a signature that is made with
+	// a key pair. The id never changes, and no other endpoint has it. The keys are the
+	// contract's, in the whpk_ form.
 	SigningID  string
 	PublicKeys []string
 	// CertificateExpiresAt is when TLS.Certificate expires, or zero without one.

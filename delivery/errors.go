@@ -34,7 +34,7 @@ var (
 	ErrTooManyEndpoints = errors.New("too many endpoints")
 	// ErrCursorExpired reports that a feed cursor would skip events, because
 	// retention removed them or an older backup was restored.
-	ErrCursorExpired = errors.New("retention removed events beyond this cursor")
+	ErrCursorExpired = errors.New("events beyond this cursor have been removed")
 	// ErrBodyChanged reports that an envelope no longer makes the body that a delivery sent.
 	ErrBodyChanged = errors.New("the envelope has changed since this body was sent")
 	// ErrSkip is for an [Envelope] to return. It ends the delivery as cancelled, with the

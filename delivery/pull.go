@@ -32,7 +32,8 @@ type PullRequest struct {
 	Ack string
 	// Consumer, of up to 256 bytes, names who is asking. An endpoint has one consumer, since
 	// two would each get some of its messages. So it keeps the first name that it is given,
-	// until its secret is changed or rotated, and any other gives [ErrConflict].
+	// until its secret is changed or rotated, and any other gives [ErrConflict]. An empty
+	// name is not checked.
 	Consumer string
 	// Limit is 100 by default, and at most 1,000.
 	Limit int

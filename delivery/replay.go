@@ -12,10 +12,10 @@ import (
 	"github.com/outhook/outhook/store"
 )
 
-// Replay sends a finished delivery again, with the same ids and body and a fresh budget. Its
-// earlier attempts stay in the log. It gives [ErrWrongStatus] for one that is not finished,
-// and [ErrDisabled] if nothing could be sent, or if its endpoint was deleted, even though
-// another now has that id.
+// Replay sends a finished delivery again, with the same ids and body, and all of its
+// attempts afresh. The earlier ones stay in the log. It gives [ErrWrongStatus] for one that is
+// not finished, and [ErrDisabled] if its tenant is suspended or its endpoint is disabled or
+// deleted, even though another now has that id.
 func (t *Tenant) Replay(ctx context.Context, deliveryID string) error {
 	key := t.callKey("replay")
 	return t.changeDelivery(ctx, deliveryID, ChangeReplayed, func(now time.Time, v *store.View, d *store.Delivery) (bool, error) {
@@ -154,8 +154,8 @@ type RecoverResult struct {
 
 // Recover replays an endpoint's dead deliveries, oldest first, in batches. It leaves alone
 // cancelled ones, and those of a deleted endpoint that had the same id. It gives
-// [ErrDisabled] if nothing could be sent. It is safe to repeat; after an error, the result
-// counts what was done.
+// [ErrDisabled] if the endpoint is disabled or its tenant suspended. It is safe to repeat;
+// after an error, the result counts what was done.
 func (t *Tenant) Recover(ctx context.Context, r RecoverRequest) (RecoverResult, error) {
 	rec, err := t.newRecovery(ctx, r)
 	if err != nil {

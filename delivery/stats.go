@@ -71,8 +71,8 @@ type Usage struct {
 	Day time.Time
 	// Events leaves out duplicates, and those that were rolled back.
 	Events int
-	// Succeeded and Dead count deliveries, again each time that one is replayed. Attempts
-	// counts lines of the log.
+	// Succeeded and Dead count each time that a delivery ends so, which it does again after
+	// a replay. Attempts counts lines of the log, where an acknowledged pull is one.
 	Succeeded, Dead, Attempts int
 }
 

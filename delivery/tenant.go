@@ -87,17 +87,6 @@ func (t *Tenant) RevokeTokens(ctx context.Context) error {
 // tokenClock reads the application's clock, which dates tokens, and not the store's.
 func tokenClock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
-// TokensRevokedAt returns the time of the latest [Tenant.RevokeTokens] or of a recent
-// [Tenant.Erase], or zero.
-func (t *Tenant) TokensRevokedAt(ctx context.Context) (time.Time, error) {
-	s, err := t.settings(ctx)
-	if err != nil {
-		return time.Time{}, err
-	}
-	erasure, err := record.ErasureOf(t.id).Read(ctx, t.d.store)
-	return queue.Later(record.TenantOf(s).TokensRevokedAt, erasure.At), err
-}
-
 func (t *Tenant) settings(ctx context.Context) (store.Settings, error) {
 	if t.err != nil {
 		return store.Settings{}, t.err

@@ -31,7 +31,8 @@ type TestRequest struct {
 //
 // The request has the header "webhook-test: true". It ignores the endpoint's pause,
 // disabling, cap, rate and subscription. SendTest gives [ErrDisabled] for a suspended
-// tenant, and a customer [ErrBlocked] for a blocked endpoint. A pull endpoint cannot be tested.
+// tenant. Acting for a customer, it gives [ErrBlocked] for a blocked endpoint. A pull
+// endpoint cannot be tested.
 func (t *Tenant) SendTest(ctx context.Context, r TestRequest) (Attempt, error) {
 	r.Type = cmp.Or(strings.TrimSpace(r.Type), match.TestType)
 	if r.Data == nil {
@@ -111,8 +112,7 @@ var errMovedDuringCheck = errors.New("the endpoint's URL changed during the chec
 // Attempt.Error, not the error, and changes nothing.
 //
 // Like [Tenant.SendTest], it stores no attempt, works on a paused or disabled
-// endpoint, and gives [ErrDisabled] for a suspended tenant and a customer
-// [ErrBlocked] for a blocked endpoint.
+// endpoint, and can give [ErrDisabled] or [ErrBlocked].
 func (t *Tenant) VerifyEndpoint(ctx context.Context, id string) (Attempt, error) {
 	o, _, err := t.unqueued(ctx, id, &store.Event{
 		Tenant: t.id, ID: t.d.cfg.NewID("evt_"), Type: verificationType, Payload: []byte("{}"), OccurredAt: time.Now().UTC().Truncate(time.Microsecond),

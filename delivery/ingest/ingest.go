@@ -44,7 +44,7 @@ func NewHandler(d *delivery.Dispatcher, cfg Config) (http.Handler, error) {
 	for i, secret := range cfg.Keys {
 		key := strings.TrimSpace(secret.Reveal())
 		if len(key) < minKeyBytes {
-			return nil, fmt.Errorf("ingest: Config.Keys[%d] has fewer than %d characters; make a key with signing.NewSecret", i, minKeyBytes)
+			return nil, fmt.Errorf("ingest: Config.Keys[%d] has %d characters, and needs %d; make a key with signing.NewSecret", i, len(key), minKeyBytes)
 		}
 		h.keys = append(h.keys, sha256.Sum256([]byte(key)))
 	}

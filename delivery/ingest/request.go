@@ -100,7 +100,7 @@ func (known fields) decode(what string, object []byte) error {
 		}
 		name, _ := token.(string)
 		if known[name] == nil {
-			return svixapi.Invalid(name, "is not a field; there are "+strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+			return svixapi.Invalid(name, "is not a field of Svix's, which are "+strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		}
 		if slices.Contains(seen, name) {
 			return svixapi.Invalid(name, "is given twice")
@@ -127,5 +127,8 @@ func (known fields) decode(what string, object []byte) error {
 }
 
 func errSyntax(what string, err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return svixapi.Invalid(what, "is not valid JSON: it ends too soon")
+	}
 	return svixapi.Invalid(what, "is not valid JSON: "+err.Error())
 }

@@ -1,6 +1,6 @@
 // Package portal serves the pages on which an application's customers manage
 // their webhook endpoints, and see and replay what was sent to them. The pages
-// have no script, set no cookie and load nothing. They sit behind the
+// have no script, set no cookie and load nothing but a favicon. They sit behind the
 // application's login, or in an iframe with a token from [NewToken].
 package portal
 
@@ -130,7 +130,7 @@ func NewHandler(d *delivery.Dispatcher, cfg Config) (http.Handler, error) {
 }
 
 func newHandler(d *delivery.Dispatcher, cfg Config) (h *handler, err error) {
-	h = &handler{d: d, apiURL: strings.TrimRight(strings.TrimSpace(cfg.APIURL), "/")}
+	h = &handler{d: d, apiURL: strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(cfg.APIURL), "/"), "/v1")}
 	if _, err := guard.ParseForm(h.apiURL); h.apiURL != "" && err != nil {
 		return nil, fmt.Errorf("Config.APIURL: %w", err)
 	}

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -85,6 +86,10 @@ func checkPath(path string) error {
 		return errors.New("sqlite: the path is empty")
 	case path == ":memory:" || strings.HasPrefix(path, "file:"):
 		return errors.New("sqlite: the path must name a file, not be :memory: or a file: URI; use package memory for a store in memory")
+	}
+	// SQLite's own error for a missing directory names no cause.
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("sqlite: the directory of %s: %w", path, err)
 	}
 	return nil
 }

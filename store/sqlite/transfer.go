@@ -22,10 +22,6 @@ func openTables(_ context.Context, path, schema string, create bool) (*transfer.
 	if err := checkPath(path); err != nil {
 		return nil, err
 	}
-	// SQLite's own error for a missing directory names no path.
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
 	if _, err := os.Stat(path); !create && errors.Is(err, fs.ErrNotExist) {
 		return nil, transfer.ErrNoFile
 	}

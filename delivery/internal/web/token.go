@@ -15,6 +15,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/outhook/outhook/store"
+
 	"github.com/outhook/outhook/delivery"
 	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
@@ -103,7 +105,7 @@ func (g *Gate) tokenAccess(ctx context.Context, token string) (Access, error) {
 	if err != nil {
 		return refused, err
 	}
-	revokedAt, err := g.d.Tenant(c.Tenant).TokensRevokedAt(ctx)
+	revokedAt, err := tokensRevokedAt(ctx, g.d.Store(), c.Tenant)
 	if err != nil {
 		return refused, err
 	}
@@ -132,4 +134,14 @@ func readToken(keys []signing.Secret, token string) (c claims, err error) {
 		return c, errTokenExpired
 	}
 	return c, nil
+}
+
+// tokensRevokedAt returns the time of a tenant's latest RevokeTokens or recent Erase, or zero.
+func tokensRevokedAt(ctx context.Context, s store.Store, tenant string) (time.Time, error) {
+	settings, err := s.Settings(ctx, store.SettingsRequest{Tenant: tenant})
+	if err != nil {
+		return time.Time{}, err
+	}
+	erasure, err := record.ErasureOf(tenant).Read(ctx, s)
+	return slices.MaxFunc([]time.Time{record.TenantOf(settings).TokensRevokedAt, erasure.At}, time.Time.Compare), err
 }

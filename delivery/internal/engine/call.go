@@ -57,8 +57,6 @@ type member struct {
 	// Only the scheduler uses tracked.
 	tracked *tracked
 	target  store.Target
-	// quiet reports that the call is for quiet tenants.
-	quiet bool
 	// budget is reserved in the pool, under speed.
 	budget queue.Budget
 	speed  queue.Speed

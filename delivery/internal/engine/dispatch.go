@@ -186,7 +186,7 @@ func (s *scheduler) join(b *batch, t *tracked, speed queue.Speed, budget queue.B
 	if c == nil {
 		return false
 	}
-	m := member{tracked: t, quiet: c.kind == quietCall, budget: budget, speed: speed, rules: t.unsaved.rules, results: t.enterCall()}
+	m := member{tracked: t, budget: budget, speed: speed, rules: t.unsaved.rules, results: t.enterCall()}
 	m.target = store.Target{Key: t.key, IfFree: c.kind != lockCall, Brief: !s.cfg.Hooks.seeDeliveries()}
 	if budget.Workers > 0 {
 		// One more than can be claimed tells whether there is a backlog.

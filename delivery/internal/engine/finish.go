@@ -35,7 +35,7 @@ func (s *scheduler) finishCall(c *call) {
 		case m.visit == nil:
 			s.memberLeftOut(m)
 		default:
-			s.memberVisited(m, c.events)
+			s.memberVisited(c, m)
 		}
 		s.place(t)
 	}
@@ -89,7 +89,7 @@ func (s *scheduler) keepResults(m *member) {
 	u.results = append(m.results, u.results...)
 }
 
-func (s *scheduler) memberVisited(m *member, events map[int64]store.Event) {
+func (s *scheduler) memberVisited(c *call, m *member) {
 	t, v := m.tracked, m.visit
 	s.endpoints.results -= len(m.results)
 	s.report(t, v)
@@ -104,7 +104,7 @@ func (s *scheduler) memberVisited(m *member, events map[int64]store.Event) {
 	if v.awaitsKey {
 		s.shared.suspectKey(v.Record.Setup.KeyID)
 	}
-	s.startJobs(m, events)
+	s.startJobs(c, m)
 	s.endpoints.setProblem(t, t.want.Unsendable)
 	if t.want.Unsendable != nil && !t.want.Backlog {
 		s.leaveAlone(t, t.setBack(afterUnsendable))

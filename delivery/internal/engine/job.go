@@ -53,7 +53,7 @@ func (j *Job) cost() queue.Budget {
 }
 
 // startJobs starts a member's claims, or gives them back if it has become wrong to.
-func (s *scheduler) startJobs(m *member, events map[int64]store.Event) {
+func (s *scheduler) startJobs(c *call, m *member) {
 	t, v := m.tracked, m.visit
 	if len(v.claims) == 0 {
 		return
@@ -66,9 +66,9 @@ func (s *scheduler) startJobs(m *member, events map[int64]store.Event) {
 	if since := v.FailingSince(); !since.IsZero() {
 		terms.failingSince = v.toLocal(since)
 	}
-	h := &hold{tracked: t, since: s.now, speed: m.speed, quiet: m.quiet && !t.want.Backlog}
+	h := &hold{tracked: t, since: s.now, speed: m.speed, quiet: c.kind == quietCall && !t.want.Backlog}
 	for i := range v.claims {
-		j := &Job{Claim: &v.claims[i], Terms: terms, Event: events[v.claims[i].EventSeq], hold: h}
+		j := &Job{Claim: &v.claims[i], Terms: terms, Event: c.events[v.claims[i].EventSeq], hold: h}
 		if j.Event.Seq != 0 {
 			j.EventID, j.EventType, j.CreatedAt = j.Event.ID, j.Event.Type, j.Event.CreatedAt
 		}

@@ -56,6 +56,8 @@ func (db database) replaceWithBackup(t *testing.T) {
 			db.execute(t, "RENAME TABLE "+table+" TO dumped", create, "INSERT INTO "+table+" SELECT * FROM dumped", "DROP TABLE dumped")
 		}
 	case db.isPostgres():
+		// The server may still have a session of a node that was lost, with its locks.
+		db.execute(t, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
 		dump := db.contents(t)
 		db.execute(t, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
 		db.loadDump(t, dump)

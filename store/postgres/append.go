@@ -13,15 +13,24 @@ import (
 // transaction holds, instead of keeping its neighbours and a connection waiting.
 var shortLockWait = stmt(`SELECT set_config('lock_timeout', '20ms', true)`)
 
+// maxCancellations is how often an append is run again after the server has cancelled it.
+// A lock timeout that falls between two waits is reported as a cancellation. So is a
+// statement timeout, which would come back every time.
+const maxCancellations = 3
+
 // Append implements [sqlstore.Driver]. A shared commit usually takes two round trips.
 func (db *database) Append(ctx context.Context, b *sqlstore.Batch) error {
-	err := db.withCall(ctx, db.pool, func(c *call) error {
+	run := func(c *call) error {
 		tx, err := c.append(ctx, b, shortLockWait)
 		if err != nil {
 			return err
 		}
 		return tx.exec(commit)
-	})
+	}
+	err := db.withCall(ctx, db.pool, run)
+	for n := 0; n < maxCancellations && hasCode(err, queryCanceled); n++ {
+		err = db.withCall(ctx, db.pool, run)
+	}
 	if hasCode(err, uniqueViolation, lockNotAvailable, deadlockDetected) {
 		return fmt.Errorf("%w: %w", sqlstore.ErrContended, err)
 	}

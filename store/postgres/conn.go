@@ -25,6 +25,7 @@ const (
 	undefinedTable        = "42P01"
 	diskFull              = "53100"
 	lockNotAvailable      = "55P03"
+	queryCanceled         = "57014"
 )
 
 // codedError is an error of the server, from pgx or from lib/pq.

@@ -70,6 +70,23 @@ func TestPingFailsWhileTheDiskIsFull(t *testing.T) {
 	assert.Equal(t, "0", value(t, pool, "SELECT (SELECT count(*) FROM outhook_event) + (SELECT count(*) FROM outhook_tally)"))
 }
 
+// A trigger gives the error of a lock timeout that falls between two waits, and of a statement timeout.
+func TestAnAppendOutlastsAStrayCancellationButNotAStatementTimeout(t *testing.T) {
+	t.Parallel()
+	address, pool := newDatabase(t)
+	s := open(t, address, postgres.Config{})
+	execute(t, pool, `CREATE SEQUENCE tries;
+		CREATE FUNCTION interrupt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('tries') = 1 OR NEW.type = 'slow' THEN RAISE query_canceled; END IF;
+			RETURN NEW;
+		END $$;
+		CREATE TRIGGER interrupt BEFORE INSERT ON outhook_event FOR EACH ROW EXECUTE FUNCTION interrupt()`)
+	enqueue(t, s, store.Event{})
+	_, err := s.Append(t.Context(), toEveryEndpoint(store.StatusPending, store.Event{Type: "slow"}))
+	require.ErrorContains(t, err, "57014")
+	assert.Equal(t, "1", value(t, pool, "SELECT count(*) FROM outhook_event"))
+}
+
 func TestLargePayloadsUseLZ4WhereTheServerHasIt(t *testing.T) {
 	t.Parallel()
 	address, pool := newDatabase(t)

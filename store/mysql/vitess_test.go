@@ -78,6 +78,14 @@ func (m *metered) Prune(ctx context.Context, req store.PruneRequest) (store.Prun
 	return measure(m, "Prune", func() (store.PruneResult, error) { return m.Store.Prune(ctx, req) })
 }
 
+func (m *metered) Record(ctx context.Context, req store.RecordRequest) (store.Record, error) {
+	return measure(m, "Record", func() (store.Record, error) { return m.Store.Record(ctx, req) })
+}
+
+func (m *metered) Records(ctx context.Context, q store.RecordQuery) ([]store.Record, error) {
+	return measure(m, "Records", func() ([]store.Record, error) { return m.Store.Records(ctx, q) })
+}
+
 func TestOnVitessEnqueueingClaimingAndSavingForATenantTouchOnlyItsShard(t *testing.T) {
 	url, s, tenants := onTwoShards(t)
 	m := &metered{Store: s, read: func() map[string]int { return mysqltest.ShardCalls(t, url) }}

@@ -15,11 +15,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/outhook/outhook/store"
-
 	"github.com/outhook/outhook/delivery"
+	"github.com/outhook/outhook/delivery/internal/queue"
 	"github.com/outhook/outhook/delivery/internal/record"
 	"github.com/outhook/outhook/signing"
+	"github.com/outhook/outhook/store"
 )
 
 const (
@@ -143,5 +143,5 @@ func tokensRevokedAt(ctx context.Context, s store.Store, tenant string) (time.Ti
 		return time.Time{}, err
 	}
 	erasure, err := record.ErasureOf(tenant).Read(ctx, s)
-	return slices.MaxFunc([]time.Time{record.TenantOf(settings).TokensRevokedAt, erasure.At}, time.Time.Compare), err
+	return queue.Later(record.TenantOf(settings).TokensRevokedAt, erasure.At), err
 }
